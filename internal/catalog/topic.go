@@ -1,0 +1,85 @@
+package catalog
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/millrace-io/millrace/internal/partition"
+)
+
+// FirstTopicID is the lowest id of a user's topic. System topics lie below it.
+const FirstTopicID partition.TopicID = 64
+
+// Groups is the system topic whose partitions hold consumer groups' state. It
+// is in no listing, and its partition count can never change.
+var Groups = &Topic{ID: 1, Name: "system/groups", Partitions: 64, Class: DefaultClass}
+
+// Topic is immutable: a change makes a new one.
+type Topic struct {
+	ID partition.TopicID `json:"id"`
+	// Name is the full name, tenant/namespace/topic.
+	Name       string `json:"name"`
+	Partitions int32  `json:"partitions"`
+	Class      Class  `json:"class"`
+	// Settings holds those that were set, already checked.
+	Settings map[string]string `json:"settings,omitempty"`
+}
+
+// Partition returns the id of the topic's partition with that index.
+func (t *Topic) Partition(index int32) partition.ID { return partition.ID{Topic: t.ID, Index: index} }
+
+// DefaultRetention applies to a topic that does not set retention.ms.
+const DefaultRetention = 7 * 24 * time.Hour
+
+// Retention returns how long, in milliseconds, and how many bytes each
+// partition keeps. A negative number is no limit.
+func (t *Topic) Retention() (ms, bytes int64) {
+	return t.number("retention.ms", DefaultRetention.Milliseconds()), t.number("retention.bytes", -1)
+}
+
+func (t *Topic) number(name string, fallback int64) int64 {
+	text, ok := t.Settings[name]
+	if !ok {
+		return fallback
+	}
+	n, err := strconv.ParseInt(text, 10, 64)
+	if err != nil {
+		return fallback
+	}
+	return n
+}
+
+// TopicByID returns the topic, or nil if the cache has none.
+func (c *Catalog) TopicByID(id partition.TopicID) *Topic {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.topicByID(id)
+}
+
+func (c *Catalog) topicByID(id partition.TopicID) *Topic {
+	if id == Groups.ID {
+		return Groups
+	}
+	return c.topicsByID[id]
+}
+
+// ObserveTopics has observe called for each later change to a topic. before is
+// nil for a new topic and after for a deleted one. observe runs with the catalog
+// locked, so it must neither block nor use the catalog.
+func (c *Catalog) ObserveTopics(observe func(before, after *Topic)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.topicObservers = append(c.topicObservers, observe)
+}
+
+func (c *Catalog) indexTopic(before, after Versioned[*Topic]) {
+	if before.Exists() {
+		delete(c.topicsByID, before.Value.ID)
+	}
+	if after.Exists() {
+		c.topicsByID[after.Value.ID] = after.Value
+	}
+	for _, observe := range c.topicObservers {
+		observe(before.Value, after.Value)
+	}
+}

@@ -1,0 +1,36 @@
+package partition
+
+import (
+	"github.com/millrace-io/millrace/internal/memory"
+	"github.com/millrace-io/millrace/internal/record"
+)
+
+// Batches collects the results of reads without copying them. The batches are
+// shared with other readers: do not change them, and do not use them after
+// Release. The zero value is ready, and can be used again after Release.
+type Batches struct {
+	List  []record.Batch
+	Bytes int
+
+	held []*memory.Buffer
+}
+
+// Add appends batch, which lies within buffer, and holds buffer until Release.
+func (b *Batches) Add(batch record.Batch, buffer *memory.Buffer) {
+	if n := len(b.held); n == 0 || b.held[n-1] != buffer {
+		buffer.Hold()
+		b.held = append(b.held, buffer)
+	}
+	b.List = append(b.List, batch)
+	b.Bytes += len(batch)
+}
+
+// Release lets go of everything collected.
+func (b *Batches) Release() {
+	for _, buffer := range b.held {
+		buffer.Release()
+	}
+	clear(b.held)
+	clear(b.List)
+	b.held, b.List, b.Bytes = b.held[:0], b.List[:0], 0
+}
