@@ -1,0 +1,210 @@
+package bench
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+const (
+	// blockBytes is about how much payload is recycled at a time.
+	blockBytes = 16 << 10
+	// sampleEvery is how many messages share a reading of the clock when there
+	// is no rate. At millions a second, reading it for each would cap the load.
+	sampleEvery = 16
+	// catchUp is how long a client that is behind its schedule may send on.
+	catchUp = time.Second
+)
+
+// A payload is the message's number, its due time, then random bytes.
+func stamp(payload []byte, number int64, due time.Duration) {
+	binary.LittleEndian.PutUint64(payload, uint64(number))
+	binary.LittleEndian.PutUint64(payload[8:], uint64(due))
+}
+
+func readStamp(payload []byte) (number int64, due time.Duration) {
+	return int64(binary.LittleEndian.Uint64(payload)), time.Duration(binary.LittleEndian.Uint64(payload[8:]))
+}
+
+// A block is a run of records that is used again once all are acknowledged, so
+// that sending allocates nothing and draws no random numbers.
+type block struct {
+	records  []kgo.Record
+	promise  func(*kgo.Record, error)
+	answered int
+}
+
+type producer struct {
+	*run
+	client      *kgo.Client
+	free        chan *block
+	sent, acked atomic.Int64
+
+	// Owned by send.
+	measuring   bool
+	measureFrom time.Duration
+	ackedBefore int64
+	unsent      int64
+
+	// Owned by the promises, which the client calls one at a time.
+	latency   histogram
+	lastAcked time.Duration
+}
+
+func newProducer(ctx context.Context, r *run) (*producer, error) {
+	opts := []kgo.Opt{
+		kgo.RequiredAcks(kgo.AllISRAcks()),
+		kgo.ProducerBatchCompression(kgo.NoCompression()),
+		kgo.ProducerBatchMaxBytes(batchBytes),
+		kgo.MaxBufferedBytes(bufferedBytes),
+		kgo.MaxBufferedRecords(math.MaxInt32),
+		kgo.ProducerLinger(r.Linger),
+		kgo.StopProducerOnDataLossDetected(),
+	}
+	if r.Scatter {
+		opts = append(opts, kgo.RecordPartitioner(kgo.RoundRobinPartitioner()))
+	}
+	client, err := newClient(r.Brokers, opts...)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, r.Patience)
+	defer cancel()
+	for {
+		// A new cluster takes a moment before it hands out ids.
+		if _, _, err = client.ProducerID(ctx); err == nil {
+			break
+		}
+		select {
+		case <-ctx.Done():
+			client.Close()
+			return nil, fmt.Errorf("get a producer id: %w", err)
+		case <-time.After(backOff):
+		}
+	}
+	return &producer{run: r, client: client, free: make(chan *block, 4*bufferedBytes/blockBytes), latency: newHistogram()}, nil
+}
+
+// send publishes until the run's end.
+func (p *producer) send(ctx context.Context) {
+	end, limit := time.Duration(math.MaxInt64-catchUp), int64(math.MaxInt64)
+	if p.Duration > 0 {
+		end = p.WarmUp + p.Duration
+	}
+	if p.Messages > 0 {
+		limit = p.Messages
+	}
+	if p.Rate > 0 && p.Duration > 0 {
+		limit = min(limit, int64(math.Ceil(end.Seconds()*float64(p.Rate))))
+		end += catchUp
+	}
+
+	var (
+		number   int64
+		now, due time.Duration
+		wall     time.Time
+		b        *block
+		records  []kgo.Record
+	)
+	defer func() { p.sent.Store(number) }()
+	for ; number < limit; number++ {
+		if p.Rate > 0 {
+			due = dueTime(number, p.Rate)
+		}
+		if due > now || number%sampleEvery == 0 {
+			p.sent.Store(number)
+			if now = p.now(); due > now {
+				time.Sleep(due - now)
+				now = p.now()
+			}
+			if p.stopped(ctx) {
+				return
+			}
+			if now >= end {
+				if p.Rate > 0 {
+					p.unsent = limit - number
+				}
+				return
+			}
+			if !p.measuring && now >= p.WarmUp {
+				p.beginMeasuring(now)
+			}
+			if wall = p.start.Add(now); p.Rate == 0 {
+				due = now
+			}
+		}
+		if len(records) == 0 {
+			b = p.takeBlock()
+			records = b.records
+		}
+		record := &records[0]
+		records = records[1:]
+		record.Timestamp = wall
+		stamp(record.Value, number, due)
+		p.client.Produce(ctx, record, b.promise)
+	}
+}
+
+func dueTime(number int64, rate int) time.Duration {
+	seconds, rest := number/int64(rate), number%int64(rate)
+	return time.Duration(seconds)*time.Second + time.Duration(rest)*time.Second/time.Duration(rate)
+}
+
+func (p *producer) stopped(ctx context.Context) bool {
+	select {
+	case <-p.Stop:
+		return true
+	default:
+		return ctx.Err() != nil
+	}
+}
+
+func (p *producer) beginMeasuring(now time.Duration) {
+	p.measuring, p.measureFrom, p.ackedBefore = true, now, p.acked.Load()
+	if p.OnMeasure != nil {
+		p.OnMeasure(p.Topic)
+	}
+}
+
+func (p *producer) takeBlock() *block {
+	select {
+	case b := <-p.free:
+		return b
+	default:
+	}
+	size := p.MessageBytes
+	b := &block{records: make([]kgo.Record, max(1, blockBytes/size))}
+	payloads := make([]byte, len(b.records)*size)
+	_, _ = rand.Read(payloads) // never fails
+	for i := range b.records {
+		b.records[i] = kgo.Record{Topic: p.Topic, Value: payloads[i*size : (i+1)*size]}
+	}
+	b.promise = func(record *kgo.Record, err error) { p.answer(b, record, err) }
+	return b
+}
+
+func (p *producer) answer(b *block, record *kgo.Record, err error) {
+	if err != nil {
+		p.fail(fmt.Errorf("publish to partition %d of %q: %w", record.Partition, p.Topic, err))
+		return
+	}
+	p.acked.Add(1)
+	if number, due := readStamp(record.Value); p.Rate > 0 || number%sampleEvery == 0 {
+		if p.lastAcked = p.now(); due >= p.WarmUp {
+			p.latency.add(p.lastAcked - due)
+		}
+	}
+	if b.answered++; b.answered == len(b.records) {
+		b.answered = 0
+		select {
+		case p.free <- b:
+		default:
+		}
+	}
+}
