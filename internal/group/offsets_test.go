@@ -1,0 +1,253 @@
+package group
+
+import (
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/millrace-io/millrace/internal/partition"
+)
+
+var (
+	outsider = Identity{}
+	p0, p1   = orders.Partition(0), orders.Partition(1)
+)
+
+func TestCommitIsAcknowledgedAndVisibleOnlyOnceDurable(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		r.table.set(func() { r.table.stalled = true })
+		first, second := r.commit(outsider, NoGeneration, p0, 5), r.commit(outsider, NoGeneration, p0, 3)
+		r.table.set(func() { equal(t, "writes in flight together", len(r.table.waiting), 2) })
+		first.wantWaiting()
+		r.wantOffset(p0, NoOffset)
+
+		r.table.finish(true, nil)
+		first.want(nil)
+		second.want(nil)
+		r.wantOffset(p0, 3)
+		r.restart()
+		r.wantOffset(p0, 3)
+	})
+}
+
+func TestUnknownOutcomeIsSettledByWhatWasStored(t *testing.T) {
+	for stored, offset := range map[bool]int64{true: 2, false: 1} {
+		run(t, func(_ *testing.T, r *rig) {
+			r.commit(outsider, NoGeneration, p0, 1).want(nil)
+			r.table.set(func() { r.table.stalled = true })
+			doubtful := r.commit(outsider, NoGeneration, p0, 2)
+			r.table.finish(stored, partition.ErrOutcomeUnknown)
+			doubtful.want(ErrNotCoordinator)
+			r.wantOffset(p0, offset)
+		})
+	}
+}
+
+func TestReloadWaitsForWritesThatMayStillLand(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		r.table.set(func() { r.table.stalled = true })
+		failing := r.commit(outsider, NoGeneration, p0, 1)
+		r.commit(outsider, NoGeneration, p1, 2)
+		r.table.set(func() {
+			r.table.waiting[0](false, errors.New("refused"))
+			r.table.waiting = r.table.waiting[1:]
+		})
+		failing.want(ErrNotCoordinator)
+		read := start(t, func() ([]Offset, error) { return r.Offsets(t.Context(), billing, []partition.ID{p1}) })
+		r.table.finish(true, nil)
+		equal(t, "offset", read.want(nil)[0].Offset, 2)
+	})
+}
+
+func TestDeposedCoordinatorAnswersNoOffset(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		r.commit(outsider, NoGeneration, p0, 1).want(nil)
+		r.table.set(func() { r.table.deposed = true })
+		_, err := r.Offsets(t.Context(), billing, nil)
+		want(t, err, ErrNotCoordinator)
+		_, err = r.Describe(t.Context(), Key{Name: "absent"})
+		want(t, err, ErrNotCoordinator)
+	})
+}
+
+func TestOnlyTheCurrentGenerationMayCommit(t *testing.T) {
+	run(t, func(_ *testing.T, r *rig) {
+		a, b := r.stable("", "")
+		r.commit(outsider, NoGeneration, p0, 1).want(ErrUnknownMember)
+		r.join(a)
+		r.commit(b, 1, p0, 2).want(nil) // hands its partitions over
+		r.join(b).want(nil)
+		r.commit(b, 1, p0, 3).want(ErrIllegalGeneration)
+		r.commit(b, 2, p0, 4).want(ErrRebalancing)
+		r.wantOffset(p0, 2)
+	})
+}
+
+func TestNamespacesDoNotShareGroups(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		r.commit(outsider, NoGeneration, p0, 1).want(nil)
+		for namespace, n := range map[string]int{billing.Namespace: 1, "acme/prod": 0} {
+			offsets, err := r.Offsets(t.Context(), Key{Namespace: namespace, Name: billing.Name}, nil)
+			want(t, err, nil)
+			equal(t, "offsets", len(offsets), n)
+			list, err := r.List(t.Context(), namespace)
+			want(t, err, nil)
+			equal(t, "groups", len(list), n)
+		}
+	})
+}
+
+func TestSeekAndDeleteWaitForMembersToLeave(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		a, b := r.stable("", "")
+		r.commit(a, 1, p0, 9).want(nil)
+		target := []Offset{{Partition: p0, Offset: 4}}
+		_, err := r.Seek(t.Context(), billing, target, false)
+		want(t, err, ErrNotEmpty)
+		want(t, r.Delete(t.Context(), billing, false), ErrNotEmpty)
+
+		_, err = r.Leave(t.Context(), billing, []Identity{a, b})
+		want(t, err, nil)
+		for _, dryRun := range []bool{true, false} {
+			before, err := r.Seek(t.Context(), billing, target, dryRun)
+			want(t, err, nil)
+			equal(t, "offset before", before[0].Offset, 9)
+		}
+		want(t, r.Delete(t.Context(), billing, true), nil)
+		r.wantOffset(p0, 4)
+		want(t, r.Delete(t.Context(), billing, false), nil)
+		want(t, r.Delete(t.Context(), billing, false), ErrNotFound)
+		equal(t, "rows left", r.table.rowCount(), 0)
+	})
+}
+
+func TestDeleteCoversEarlierCommitsInFlightAndSparesLaterOnes(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		r.table.set(func() { r.table.stalled = true })
+		r.commit(outsider, NoGeneration, p0, 1)
+		deletion := start(t, func() (struct{}, error) { return struct{}{}, r.Delete(t.Context(), billing, false) })
+		r.commit(outsider, NoGeneration, p1, 2)
+		r.table.finish(true, nil)
+		deletion.want(nil)
+		for range 2 {
+			r.wantOffset(p0, NoOffset)
+			r.wantOffset(p1, 2)
+			r.restart()
+		}
+	})
+}
+
+func TestOffsetsOfASubscribedTopicCannotBeDeleted(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		a, _ := r.stable("", "")
+		r.commit(a, 1, p0, 1).want(nil)
+		r.commit(a, 1, refunds.Partition(0), 2).want(nil)
+		subscribed, err := r.DeleteOffsets(t.Context(), billing, map[string][]partition.ID{"orders": {p0}, "refunds": {refunds.Partition(0)}})
+		want(t, err, nil)
+		equal(t, "orders is subscribed to", subscribed["orders"], true)
+		r.wantOffset(p0, 1)
+		r.wantOffset(refunds.Partition(0), NoOffset)
+	})
+}
+
+func TestDeletedTopicsOffsetsAndThenTheirGroupAreReclaimed(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		a, _ := r.stable("", "")
+		r.commit(a, 1, p0, 1).want(nil)
+		r.commit(a, 1, refunds.Partition(0), 2).want(nil)
+
+		_, err := r.catalog.Commit(t.Context(), nil, r.catalog.Topics.Delete(orders.Name))
+		want(t, err, nil)
+		time.Sleep(3*sweepInterval + time.Second)
+		r.wantOffset(p0, NoOffset)
+		r.wantOffset(refunds.Partition(0), 2)
+
+		_, err = r.catalog.Commit(t.Context(), nil, r.catalog.Topics.Delete(refunds.Name))
+		want(t, err, nil)
+		time.Sleep(3 * sweepInterval)
+		equal(t, "rows left", r.table.rowCount(), 0)
+		equal(t, "bytes counted", r.usedBytes.Load(), 0)
+	})
+}
+
+func TestFullCoordinatorRefusesGrowthAndServesOn(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		a, _ := r.stable("", "")
+		r.commit(a, 1, p0, 1).want(nil)
+		r.config.MaxBytes = r.usedBytes.Load()
+		r.restart()
+		r.commit(a, 1, p1, 1).want(ErrFull)
+		r.join(Identity{}).want(ErrFull)
+		r.commit(a, 1, p0, 2).want(nil)
+		r.join(a).wantWaiting()
+	})
+}
+
+func TestLargeCommitIsSplitAndStoredWhole(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		offsets := make([]Offset, 1000)
+		for i := range offsets {
+			offsets[i] = Offset{Partition: orders.Partition(int32(i)), Offset: int64(i), Metadata: strings.Repeat("m", MaxOffsetMetadataBytes)}
+		}
+		_, err := r.Seek(t.Context(), billing, offsets, false)
+		want(t, err, nil)
+		r.restart()
+		r.wantOffset(orders.Partition(999), 999)
+		equal(t, "rows", r.table.rowCount(), len(offsets))
+
+		offsets[0].Metadata += "m"
+		_, err = r.Seek(t.Context(), billing, offsets, false)
+		want(t, err, ErrMetadataTooLarge)
+	})
+}
+
+func TestRowOfAnUnknownVersionStopsItsPartitionAndIsKept(t *testing.T) {
+	run(t, func(t *testing.T, r *rig) {
+		r.commit(outsider, NoGeneration, p0, 1).want(nil)
+		r.table.set(func() { r.table.rows[billing.Partition()][string(offsetKey(billing, p0))][0]++ })
+		r.restart()
+		r.commit(outsider, NoGeneration, p0, 2).want(errUnreadableRow)
+		equal(t, "rows", r.table.rowCount(), 1)
+	})
+}
+
+func TestStoredFormatDoesNotChange(t *testing.T) {
+	key := Key{Namespace: "a/b", Name: "g"}
+	equal(t, "partition", billing.Partition().String(), "1/50")
+	equal(t, "offset row",
+		fmt.Sprintf("%x %x", offsetKey(key, p1), encodeOffset(Offset{Offset: 7, LeaderEpoch: -1, Metadata: "m"})),
+		"03612f6201676f000000000000006400000001 010000000000000007ffffffff016d")
+
+	const stored = "01" + "02" + "00000003" + "0163" + "0172" + "016d" + "01" +
+		"016d" + "0169" + "0161" + "0168" + "0000000000002710" + "000000000000ea60" + "01aa" + "01" + "0172" + "01bb"
+	value, err := hex.DecodeString(stored)
+	want(t, err, nil)
+	row, err := decodeRow(time.Time{}, []byte("\x03a/b\x01gm"), value)
+	want(t, err, nil)
+	equal(t, "key", row.key, key)
+	equal(t, "state", row.membership.state, Stable)
+	equal(t, "session", row.membership.instances["i"].sessionTimeout, session)
+	equal(t, "membership row", hex.EncodeToString(encodeMembership(row.membership)), stored)
+}
+
+// FuzzParsers checks that no bytes, stored or sent by a consumer, cause a panic.
+func FuzzParsers(f *testing.F) {
+	f.Add(offsetKey(billing, p0), encodeOffset(Offset{Offset: 1}))
+	f.Add(rowKey(billing, membershipRow), encodeMembership(newMembership()))
+	f.Add([]byte{0xff}, subscription("orders", "refunds"))
+	f.Add([]byte{}, append(subscription("orders"), 0x7f, 0xff, 0xff, 0xff))
+	f.Fuzz(func(t *testing.T, key, value []byte) {
+		if _, err := decodeRow(time.Time{}, key, value); err != nil {
+			want(t, err, errUnreadableRow)
+		}
+		if topics, _ := subscribedTopics(value); len(topics) > len(value) {
+			t.Fatalf("%d topics came out of %d bytes", len(topics), len(value))
+		}
+		if assigned := (Member{Assignment: value}).AssignedPartitions(); len(assigned) > len(value) {
+			t.Fatalf("%d topics came out of %d bytes", len(assigned), len(value))
+		}
+	})
+}
