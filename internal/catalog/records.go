@@ -157,16 +157,20 @@ type Ledger struct {
 	ID    LedgerID    `json:"id"`
 	Class Class       `json:"class"`
 	State LedgerState `json:"state"`
-	// Replicas is fixed while the ledger is open. Once it is sealed, at least
-	// Quorum of them are whole, and repair may change the list.
+	// Replicas is fixed while the ledger is open. Once it is sealed, it lists
+	// the disks known to hold all of it.
 	Replicas []DiskID `json:"replicas"`
 	Quorum   int      `json:"quorum"`
-	// Stale lists disks that may hold a file which is no longer a replica.
+	// Filling lists disks that are to fetch a sealed ledger, and then move
+	// themselves to Replicas.
+	Filling []DiskID `json:"filling,omitempty"`
+	// Stale lists disks that are to delete their file, and then leave the list.
 	Stale []DiskID `json:"stale,omitempty"`
 
 	Length   int64  `json:"length,omitempty"`
 	Checksum uint32 `json:"checksum,omitempty"`
-	// Loss says why acknowledged entries may be missing from the end.
+	// Loss says why acknowledged entries may be missing from the end. On an
+	// open ledger, it is an operator's leave to seal with what can be found.
 	Loss string `json:"loss,omitempty"`
 }
 

@@ -23,6 +23,9 @@ type Topic struct {
 	Class      Class  `json:"class"`
 	// Settings holds those that were set, already checked.
 	Settings map[string]string `json:"settings,omitempty"`
+	// OffsetFloor is the lowest offset that a new record may get. It is raised
+	// when data may have been lost, so that no offset is used twice.
+	OffsetFloor int64 `json:"offsetFloor,omitempty"`
 }
 
 // Partition returns the id of the topic's partition with that index.

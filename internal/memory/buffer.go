@@ -88,3 +88,6 @@ func (b *Buffer) Release() {
 	class, _ := sizeClass(cap(b.Bytes))
 	recycled[class].Put(b)
 }
+
+// Aligned reports whether b's address and length suit direct I/O.
+func Aligned(b []byte) bool { return len(b)%Alignment == 0 && misalignment(b) == 0 }

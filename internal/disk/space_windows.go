@@ -1,0 +1,15 @@
+package disk
+
+import "golang.org/x/sys/windows"
+
+const errNoSpace = windows.ERROR_DISK_FULL
+
+func space(path string) (free, total int64, err error) {
+	name, err := windows.UTF16PtrFromString(path)
+	if err != nil {
+		return 0, 0, err
+	}
+	var available, size uint64
+	err = windows.GetDiskFreeSpaceEx(name, &available, &size, nil)
+	return int64(available), int64(size), err
+}

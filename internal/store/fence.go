@@ -1,0 +1,143 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/millrace-io/millrace/internal/catalog"
+	"github.com/millrace-io/millrace/internal/disk"
+	"github.com/millrace-io/millrace/internal/frame"
+	"github.com/millrace-io/millrace/internal/memory"
+)
+
+// Fence implements Service.
+func (s *Store) Fence(ctx context.Context, id catalog.LedgerID, rescan bool) (Fenced, error) {
+	r, err := s.lock(ctx, id)
+	if err != nil {
+		return Fenced{}, err
+	}
+	defer r.unlock()
+	if r.state == Copied || r.state == Sealed {
+		return Fenced{}, fmt.Errorf("fence ledger %d on disk %s: it is %s", id, s.id, r.state)
+	}
+	if err := s.fence(r, rescan); err != nil {
+		return Fenced{}, err
+	}
+	return Fenced{End: r.end, Exact: r.state == Stopped, Marked: r.mark.Length}, nil
+}
+
+// fence leaves a busy replica with no writer, a known end, and a durable state
+// that says whether that end is exact.
+func (s *Store) fence(r *replica, rescan bool) error {
+	r.detach()
+	if r.state == Copied || r.state == Sealed {
+		return nil
+	}
+	// A lazy replica that we did not see synced may have lost what it
+	// acknowledged and show no sign of it.
+	exact := r.state != Torn && !r.retired && (r.known || r.state != Lazy)
+	if !r.known || rescan {
+		clean, err := s.findEnd(r, rescan)
+		if err != nil {
+			return err
+		}
+		exact = exact && clean
+	}
+	if exact && r.end.Length >= r.mark.Length {
+		return s.become(r, Stopped)
+	}
+	return s.become(r, Torn)
+}
+
+// findEnd reads a busy replica up to its first fault, and reports whether that
+// was the end of the file.
+func (s *Store) findEnd(r *replica, fromStart bool) (clean bool, err error) {
+	f, err := s.dir.Open(fileName(r.id, r.state), disk.Direct)
+	if err != nil {
+		return false, err
+	}
+	defer func() { err = errors.Join(err, f.Close()) }()
+	size, err := f.Size()
+	if err != nil {
+		return false, err
+	}
+	end, limit := r.mark, size&^(memory.Alignment-1)
+	if fromStart || size < r.mark.Length {
+		end = frame.End{}
+	}
+	if r.known {
+		limit = min(limit, r.end.Length)
+	} else if err := f.Sync(); err != nil {
+		// A process that died left this unsynced, so only the mark is sure.
+		s.logger.Error("retiring a replica", "ledger", r.id, "error", err)
+		limit, r.retired = min(limit, r.mark.Length), true
+	}
+	end, err = scanFile(f, r.id, end, limit, nil)
+	if err != nil && !errors.Is(err, frame.ErrCorrupt) {
+		return false, err
+	}
+	if end.Length < r.mark.Length {
+		s.logger.Error("a replica is damaged below its synced length", "ledger", r.id, "intactBytes", end.Length, "syncedBytes", r.mark.Length)
+	}
+	r.advance(end)
+	return end.Length == size && !r.retired, nil
+}
+
+// scanFile checks a file from end to limit, and returns how far it is intact.
+// pace, if not nil, is called after each run of bytes.
+func scanFile(f disk.File, id catalog.LedgerID, end frame.End, limit int64, pace func(int) error) (frame.End, error) {
+	source := func(window []byte, at frame.Address, check func([]byte) error) error {
+		n, err := f.ReadAt(window, at.Position)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		return check(window[:n])
+	}
+	err := frame.Scan(source, frame.Address{Ledger: id, Position: end.Length}, limit, &end.Checksum, func(run []byte, _ frame.Address) error {
+		end.Length += int64(len(run))
+		if pace == nil {
+			return nil
+		}
+		return pace(len(run))
+	})
+	return end, err
+}
+
+// Extend implements Service. Competing take-overs can only add the same bytes,
+// since each copies what the one writer wrote.
+func (s *Store) Extend(ctx context.Context, run []byte, at frame.Address) error {
+	r, err := s.lock(ctx, at.Ledger)
+	if err != nil {
+		return err
+	}
+	defer r.unlock()
+	switch {
+	case !r.known || (r.state != Stopped && r.state != Torn):
+		return fmt.Errorf("extend ledger %d on disk %s: it has not been fenced", r.id, s.id)
+	case r.retired:
+		return ErrRetired
+	case r.end.Length < at.Position:
+		return ErrIncomplete
+	case r.end.Length >= at.Position+int64(len(run)):
+		return nil
+	}
+	missing := memory.Get(len(run) - int(r.end.Length-at.Position))
+	defer missing.Release()
+	copy(missing.Bytes, run[r.end.Length-at.Position:])
+	end := frame.End{Length: r.end.Length + int64(len(missing.Bytes)), Checksum: r.end.Checksum}
+	if n, err := frame.Check(missing.Bytes, frame.Address{Ledger: r.id, Position: r.end.Length}, &end.Checksum); n < len(missing.Bytes) {
+		return errors.Join(fmt.Errorf("extend ledger %d on disk %s: not the commits that follow", r.id, s.id), err)
+	}
+	f, err := s.dir.Open(fileName(r.id, r.state), disk.Direct)
+	if err != nil {
+		return err
+	}
+	if err := writeSynced(f, missing.Bytes, r.end.Length); err != nil {
+		r.retired = true
+		return errors.Join(s.space.react(err), f.Close())
+	}
+	r.advance(end)
+	return f.Close()
+}
