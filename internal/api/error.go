@@ -1,0 +1,68 @@
+package api
+
+import (
+	"errors"
+	"net/http"
+)
+
+// Code names a kind of failure. Programs may depend on it, but not on messages.
+type Code string
+
+// The codes, whose meanings are listed in docs/http.md.
+const (
+	InvalidRequest       Code = "invalid_request"
+	ForbiddenOrigin      Code = "forbidden_origin"
+	UnknownRoute         Code = "unknown_route"
+	UnknownNamespace     Code = "unknown_namespace"
+	UnknownTopic         Code = "unknown_topic"
+	UnknownSubscription  Code = "unknown_subscription"
+	MethodNotAllowed     Code = "method_not_allowed"
+	TopicExists          Code = "topic_exists"
+	SubscriptionActive   Code = "subscription_active"
+	BodyTooLarge         Code = "body_too_large"
+	UnsupportedMediaType Code = "unsupported_media_type"
+	Internal             Code = "internal"
+	Unavailable          Code = "unavailable"
+)
+
+var statuses = map[Code]int{
+	InvalidRequest:       http.StatusBadRequest,
+	ForbiddenOrigin:      http.StatusForbidden,
+	UnknownRoute:         http.StatusNotFound,
+	UnknownNamespace:     http.StatusNotFound,
+	UnknownTopic:         http.StatusNotFound,
+	UnknownSubscription:  http.StatusNotFound,
+	MethodNotAllowed:     http.StatusMethodNotAllowed,
+	TopicExists:          http.StatusConflict,
+	SubscriptionActive:   http.StatusConflict,
+	BodyTooLarge:         http.StatusRequestEntityTooLarge,
+	UnsupportedMediaType: http.StatusUnsupportedMediaType,
+	Unavailable:          http.StatusServiceUnavailable,
+}
+
+// Status returns the HTTP status that goes with the code.
+func (c Code) Status() int {
+	if status, ok := statuses[c]; ok {
+		return status
+	}
+	return http.StatusInternalServerError
+}
+
+// Error is a request's failure.
+type Error struct {
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Failure is the body of every answer whose status is not 2xx.
+type Failure struct {
+	Error *Error `json:"error"`
+}
+
+// HasCode reports whether err is a server's answer with that code.
+func HasCode(err error, code Code) bool {
+	failure, ok := errors.AsType[*Error](err)
+	return ok && failure.Code == code
+}
