@@ -57,6 +57,8 @@ type Catalog struct {
 	err            error
 	rings          map[Class][]Shard
 	topicsByID     map[partition.TopicID]*Topic
+	nodesByDisk    map[DiskID]Node
+	unsettled      map[LedgerID]bool
 	topicObservers []func(before, after *Topic)
 }
 
@@ -64,11 +66,13 @@ type Catalog struct {
 func Load(ctx context.Context, store meta.Store, logger *slog.Logger) (*Catalog, error) {
 	c := &Catalog{
 		store: store, logger: logger,
-		tables:     map[string]table{},
-		done:       make(chan struct{}),
-		changed:    make(chan struct{}),
-		rings:      map[Class][]Shard{},
-		topicsByID: map[partition.TopicID]*Topic{},
+		tables:      map[string]table{},
+		done:        make(chan struct{}),
+		changed:     make(chan struct{}),
+		rings:       map[Class][]Shard{},
+		topicsByID:  map[partition.TopicID]*Topic{},
+		nodesByDisk: map[DiskID]Node{},
+		unsettled:   map[LedgerID]bool{},
 	}
 	c.Cluster = newTable(c, "cluster", func(Cluster) string { return Only })
 	c.Controller = newTable(c, "controller", func(Controller) string { return Only })
@@ -79,6 +83,8 @@ func Load(ctx context.Context, store meta.Store, logger *slog.Logger) (*Catalog,
 	c.Topics = newTable(c, "topics", func(t *Topic) string { return t.Name })
 	c.classes = newTable(c, "classes", Class.String)
 	c.counters = newTable(c, "counters", func(n counter) string { return n.Name })
+	c.Nodes.changed = c.indexNode
+	c.Ledgers.changed = c.indexLedger
 	c.Shards.changed = c.indexShard
 	c.Topics.changed = c.indexTopic
 

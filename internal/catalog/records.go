@@ -1,9 +1,6 @@
 package catalog
 
-import (
-	"fmt"
-	"slices"
-)
+import "fmt"
 
 // Identifiers are handed out once and never reused.
 type (
@@ -173,6 +170,3 @@ type Ledger struct {
 	// open ledger, it is an operator's leave to seal with what can be found.
 	Loss string `json:"loss,omitempty"`
 }
-
-// On reports whether disk holds a replica.
-func (l Ledger) On(disk DiskID) bool { return slices.Contains(l.Replicas, disk) }

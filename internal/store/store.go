@@ -202,6 +202,13 @@ func (s *Store) Ledgers() []catalog.LedgerID {
 	return slices.Sorted(maps.Keys(s.replicas))
 }
 
+// Unsealed returns the ledgers whose files have yet to be sealed.
+func (s *Store) Unsealed() []catalog.LedgerID {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Keys(s.unsealed))
+}
+
 // State returns a replica's state, or "" if there is none, and whether its
 // writer is still attached.
 func (s *Store) State(id catalog.LedgerID) (state State, attached bool) {
