@@ -17,7 +17,7 @@ func measureFailover(ctx context.Context, l *lab, s server) (sample, error) {
 		for _, way := range []struct {
 			signal syscall.Signal
 			metric metric
-		}{{syscall.SIGKILL, waitOnKill}, {syscall.SIGTERM, waitOnTerm}} {
+		}{{syscall.SIGTERM, waitOnTerm}, {syscall.SIGKILL, waitOnKill}} {
 			for _, victim := range c.nodes[:l.victims] {
 				wait, err := failOver(ctx, s, c, victim, way.signal)
 				if err != nil {
@@ -37,6 +37,7 @@ func failOver(ctx context.Context, s server, c *cluster, victim *node, signal sy
 	const poll = 100 * time.Millisecond
 	witness := c.nodes[victim.id%len(c.nodes)]
 	cfg := s.load(c, consuming(steady()))
+	cfg.Keep = false // or the victim would catch up while the next is measured
 	result, err := underLoad(ctx, cfg, func(ctx context.Context, topic string) error {
 		// Ending a node that leads nothing would prove nothing.
 		if err := await(ctx, "the node to lead its share", 2*time.Minute, poll, func() (bool, error) {

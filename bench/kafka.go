@@ -110,8 +110,14 @@ func emptyKafka(ctx context.Context, c *cluster) error {
 	if err = cmp.Or(err, deleted.Error()); err != nil {
 		return fmt.Errorf("delete Kafka's topics: %w", err)
 	}
-	return await(ctx, "Kafka to delete its files", time.Minute, 100*time.Millisecond, func() (bool, error) {
+	return await(ctx, "Kafka to delete its files", 20*time.Second, 100*time.Millisecond, func() (bool, error) {
 		left, err := filepath.Glob(filepath.Join(c.dir, "*", "logs", "millrace-bench-*"))
+		// Kafka sets aside, for good, what was deleted while it was down.
+		for _, dir := range left {
+			if strings.HasSuffix(dir, "-stray") {
+				err = cmp.Or(err, os.RemoveAll(dir))
+			}
+		}
 		return len(left) == 0, err
 	})
 }

@@ -170,9 +170,11 @@ func (l *lab) withCluster(ctx context.Context, s server, nodes int, use func(*cl
 		return err
 	}
 	if err == nil && len(c.nodes) == nodes {
-		if err = emptyKafka(ctx, c); err == nil {
+		failure := emptyKafka(ctx, c)
+		if failure == nil {
 			return nil
 		}
+		note("replacing the Kafka cluster: %v", failure)
 	}
 	l.dropWarm()
 	return err

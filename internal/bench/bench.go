@@ -59,16 +59,15 @@ type Config struct {
 	OnDone     func()
 }
 
-func (c Config) validate() error {
+// Validate says what is wrong with a configuration, without sending anything.
+func (c Config) Validate() error {
 	switch {
-	case len(c.Brokers) == 0:
-		return errors.New("no broker address is given")
 	case c.Duration < 0 || c.WarmUp < 0 || c.Messages < 0 || c.Patience < 0:
 		return errors.New("a duration or a number of messages cannot be negative")
 	case c.Duration == 0 && c.Messages == 0:
 		return errors.New("a run needs an end: give a duration or a number of messages")
 	}
-	return c.Workload.validate()
+	return c.validate()
 }
 
 // Run carries out one run. It cleans up even if ctx ends first.
@@ -76,8 +75,11 @@ func (c Config) validate() error {
 // While it runs, the process collects garbage less often, which leaves more of
 // a shared machine to the server.
 func Run(ctx context.Context, cfg Config) (result Result, err error) {
-	if err := cfg.validate(); err != nil {
+	if err := cfg.Validate(); err != nil {
 		return Result{}, err
+	}
+	if len(cfg.Brokers) == 0 {
+		return Result{}, errors.New("no broker address is given")
 	}
 	cfg.Patience = cmp.Or(cfg.Patience, 30*time.Second)
 	defer debug.SetGCPercent(debug.SetGCPercent(400))
