@@ -12,9 +12,9 @@ const MaxTxnBytes = 1400 << 10
 // ErrInvalid means that a transaction broke a rule of Store, and was not sent.
 var ErrInvalid = errors.New("invalid metadata transaction")
 
-// checkTxn holds every Store to the same rules, so that what passes in a
+// CheckTxn holds every Store to the same rules, so that what passes in a
 // simulation passes on etcd.
-func checkTxn(conditions []Condition, ops []Op) error {
+func CheckTxn(conditions []Condition, ops []Op) error {
 	if len(conditions) > MaxOps || len(ops) > MaxOps {
 		return fmt.Errorf("%w: %d conditions and %d operations, and the limit is %d of each", ErrInvalid, len(conditions), len(ops), MaxOps)
 	}

@@ -70,7 +70,7 @@ func (m *Memory) List(ctx context.Context, prefix string, visit func(Item) error
 
 // Txn implements Store.
 func (m *Memory) Txn(ctx context.Context, conditions []Condition, ops ...Op) (int64, error) {
-	if err := checkTxn(conditions, ops); err != nil {
+	if err := CheckTxn(conditions, ops); err != nil {
 		return 0, err
 	}
 	if err := ctx.Err(); err != nil {

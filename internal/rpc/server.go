@@ -37,6 +37,7 @@ type Server struct {
 	mu        sync.RWMutex
 	clusterID uint64
 	routes    map[string]route
+	other     http.Handler
 	closed    bool
 }
 
@@ -48,17 +49,27 @@ type route struct {
 // NewServer returns a server for the given cluster. A node that does not know
 // its cluster yet passes 0, and calls SetCluster when it does.
 func NewServer(clusterID uint64, logger *slog.Logger) *Server {
-	s := &Server{clusterID: clusterID, routes: map[string]route{}}
+	s := &Server{clusterID: clusterID, routes: map[string]route{}, other: http.NotFoundHandler()}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.http = &http.Server{
 		Handler:           http.HandlerFunc(s.dispatch),
-		BaseContext:       func(net.Listener) context.Context { return s.ctx },
+		Protocols:         new(http.Protocols),
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       serverIdleTimeout,
 		MaxHeaderBytes:    16 << 10,
 		ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
 	}
+	s.http.Protocols.SetHTTP1(true)
+	s.http.Protocols.SetUnencryptedHTTP2(true)
 	return s
+}
+
+// Share passes every request that is not one of this package's calls to other,
+// so that etcd needs no port of its own.
+func (s *Server) Share(other http.Handler) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.other = other
 }
 
 // SetCluster changes the cluster whose calls are accepted.
@@ -79,15 +90,28 @@ func (s *Server) Serve(l net.Listener) error {
 // Close closes listeners, connections and streams, cancels the handlers'
 // contexts, and waits for them to return.
 func (s *Server) Close() {
+	_ = s.http.Close() // It fails only if a listener was closed already.
+	s.EndCalls()
+}
+
+// EndCalls is Close for calls and streams alone: the handler given to Share
+// goes on serving.
+func (s *Server) EndCalls() {
 	s.mu.Lock()
 	s.closed = true
 	s.mu.Unlock()
-	_ = s.http.Close() // It fails only if a listener was closed already.
 	s.cancel()
 	s.running.Wait()
 }
 
 func (s *Server) dispatch(w http.ResponseWriter, r *http.Request) {
+	if r.Header.Get(versionHeader) == "" {
+		s.mu.RLock()
+		other := s.other
+		s.mu.RUnlock()
+		other.ServeHTTP(w, r)
+		return
+	}
 	route, err := s.admit(r)
 	if err != nil {
 		writeFailure(w, statusRefused, err)
@@ -95,8 +119,22 @@ func (s *Server) dispatch(w http.ResponseWriter, r *http.Request) {
 	}
 	defer s.running.Done()
 	defer crashOnPanic()
-	if err := route.serve(w, r); err != nil {
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	interrupted := make(chan struct{})
+	stop := context.AfterFunc(s.ctx, func() {
+		defer close(interrupted)
+		// A caller that has hung must not hold up the stop.
+		control := http.NewResponseController(w)
+		_ = control.SetReadDeadline(time.Now())
+		_ = control.SetWriteDeadline(time.Now())
+		cancel()
+	})
+	if err := route.serve(w, r.WithContext(ctx)); err != nil {
 		writeFailure(w, statusFailed, err)
+	}
+	if !stop() {
+		<-interrupted
 	}
 }
 
@@ -155,8 +193,10 @@ func register[Req any](s *Server, name string, open bool, serve func(context.Con
 }
 
 // reply sends body. The caller notices a broken connection, so errors are dropped.
-func reply(w http.ResponseWriter, body []byte) {
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(replyTimeout))
+func reply(ctx context.Context, w http.ResponseWriter, body []byte) {
+	if ctx.Err() == nil {
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(replyTimeout))
+	}
 	w.Header().Set("Content-Type", "application/octet-stream")
 	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	_, _ = w.Write(body)
@@ -184,7 +224,7 @@ func handleJSON[Req, Resp any](s *Server, name string, open bool, fn func(contex
 		if err != nil {
 			return fmt.Errorf("encode the reply of %s: %w", name, err)
 		}
-		reply(w, body)
+		reply(ctx, w, body)
 		return nil
 	})
 }
@@ -200,7 +240,7 @@ func HandleBytes[Req any](s *Server, name string, fn func(context.Context, Req) 
 			body = buffer.Bytes
 		}
 		if err == nil {
-			reply(w, body)
+			reply(ctx, w, body)
 		}
 		return err
 	})
