@@ -1,0 +1,110 @@
+// Package broker is the one door to topics and messages. Every protocol comes
+// through it, so that names, settings and batches are checked in one place.
+//
+// A topic is named by its namespace and a short name. Changes to topics are
+// catalog transactions and work on any node; publishing and reading work on the
+// node that leads the partition. A Broker is safe for concurrent use, and runs
+// no goroutines of its own.
+package broker
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/millrace-io/millrace/internal/catalog"
+	"github.com/millrace-io/millrace/internal/group"
+	"github.com/millrace-io/millrace/internal/memory"
+	"github.com/millrace-io/millrace/internal/partition"
+	"github.com/millrace-io/millrace/internal/rpc"
+)
+
+// Router is the partitions that this node owns, and the way to the others.
+type Router interface {
+	partition.Service
+	Self() catalog.NodeID
+	Brokers() []catalog.Node
+	Live(catalog.NodeID) bool
+	EnsureRing(context.Context, catalog.Class) error
+	BoundsAnywhere(context.Context, []partition.ID) ([]partition.Bounds, []error)
+	OffsetAtAnywhere(ctx context.Context, id partition.ID, timestamp int64) (partition.Position, error)
+}
+
+// Config is what a Broker stands on.
+type Config struct {
+	Catalog *catalog.Catalog
+	Router  Router
+	Groups  *group.Coordinator
+	Server  *rpc.Server
+	Client  *rpc.Client
+	Budget  *memory.Budget
+	// AutoCreateTopics lets a client create a topic by asking for it.
+	AutoCreateTopics bool
+	// DefaultPartitions applies to a topic that names no count. Zero is 1.
+	DefaultPartitions int32
+	// Logger and Metrics may be nil.
+	Logger  *slog.Logger
+	Metrics prometheus.Registerer
+}
+
+// Broker serves one node's clients.
+type Broker struct {
+	config      Config
+	metrics     metrics
+	syncs       syncs
+	topicIDs    *catalog.Sequence
+	producerIDs *catalog.Sequence
+}
+
+// New returns a broker that is ready to serve.
+func New(config Config) *Broker {
+	config.DefaultPartitions = cmp.Or(config.DefaultPartitions, 1)
+	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
+	b := &Broker{
+		config:      config,
+		metrics:     newMetrics(config),
+		syncs:       syncs{turn: make(chan struct{}, 1)},
+		topicIDs:    config.Catalog.Sequence("topic", 64),
+		producerIDs: config.Catalog.Sequence("producer", 4096),
+	}
+	return b
+}
+
+// Budget returns the node's allowance for message bytes.
+func (b *Broker) Budget() *memory.Budget { return b.config.Budget }
+
+// Defaults returns whether topics are created on first use, and with how many
+// partitions.
+func (b *Broker) Defaults() (autoCreate bool, partitions int32) {
+	return b.config.AutoCreateTopics, b.config.DefaultPartitions
+}
+
+// ClusterID returns the number that tells this cluster from every other.
+func (b *Broker) ClusterID() uint64 { return b.config.Catalog.Cluster.Get(catalog.Only).Value.ID }
+
+// Self returns this node's id.
+func (b *Broker) Self() catalog.NodeID { return b.config.Router.Self() }
+
+// Brokers returns the running nodes that serve clients, by id.
+func (b *Broker) Brokers() []catalog.Node { return b.config.Router.Brokers() }
+
+// Node returns a member of the cluster, running or not.
+func (b *Broker) Node(id catalog.NodeID) (catalog.Node, bool) {
+	node := b.config.Catalog.Nodes.Get(id)
+	return node.Value, node.Exists()
+}
+
+// Leader is the node that serves a partition, and its leader epoch.
+type Leader struct {
+	Node  catalog.NodeID
+	Epoch int32
+}
+
+// Leader returns a partition's leader as this node last heard, and whether it
+// is running.
+func (b *Broker) Leader(id partition.ID) (leader Leader, live bool) {
+	shard, ok := b.config.Catalog.Locate(id)
+	return Leader{shard.Owner, shard.Epoch}, ok && (shard.Owner == b.Self() || b.config.Router.Live(shard.Owner))
+}

@@ -1,0 +1,26 @@
+package broker
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+)
+
+type metrics struct {
+	publishedMessages, publishedBytes prometheus.Counter
+	deliveredMessages, deliveredBytes prometheus.Counter
+}
+
+func newMetrics(config Config) metrics {
+	factory := promauto.With(config.Metrics)
+	counter := func(name, help string) prometheus.Counter {
+		return factory.NewCounter(prometheus.CounterOpts{Name: name, Help: help})
+	}
+	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "millrace_topics", Help: "Topics in the cluster."},
+		func() float64 { return float64(config.Catalog.Topics.Len()) })
+	return metrics{
+		publishedMessages: counter("millrace_published_messages_total", "Messages that this node acknowledged, retries included."),
+		publishedBytes:    counter("millrace_published_bytes_total", "Bytes of the batches that this node acknowledged."),
+		deliveredMessages: counter("millrace_delivered_messages_total", "Messages that this node sent to consumers."),
+		deliveredBytes:    counter("millrace_delivered_bytes_total", "Bytes of the batches that this node sent to consumers."),
+	}
+}

@@ -1,0 +1,230 @@
+package broker
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/millrace-io/millrace/internal/catalog"
+)
+
+const (
+	durability      = "durability"
+	maxMessageBytes = "max.message.bytes"
+	minInSync       = "min.insync.replicas"
+
+	// DefaultMaxBatchBytes is Kafka's: 1 MiB after a batch's offset and length.
+	DefaultMaxBatchBytes = 1<<20 + 12
+	maxValueBytes        = 100
+)
+
+// SettingType is the kind of a setting's value, by Kafka's name for it.
+type SettingType string
+
+// The kinds of value.
+const (
+	Boolean SettingType = "boolean"
+	String  SettingType = "string"
+	Int     SettingType = "int"
+	Long    SettingType = "long"
+	Double  SettingType = "double"
+	List    SettingType = "list"
+)
+
+// Setting is one setting of one topic.
+type Setting struct {
+	Name    string      `json:"name"`
+	Value   string      `json:"value"`
+	Default string      `json:"default"`
+	Type    SettingType `json:"type"`
+	Doc     string      `json:"doc"`
+	// Set tells a value that was given from a default.
+	Set bool `json:"set"`
+	// ReadOnly marks a setting that is fixed when the topic is created.
+	ReadOnly bool `json:"readOnly,omitempty"`
+	// NoEffect marks one that is accepted only for the sake of Kafka's tools.
+	NoEffect bool `json:"noEffect,omitempty"`
+}
+
+// A rule is the values that a setting takes. check returns the form to store.
+type rule struct {
+	kind  SettingType
+	check func(string) (string, error)
+}
+
+type definition struct {
+	name, fallback string
+	rule
+	doc string
+}
+
+const noEffect = "No effect: "
+
+const (
+	never         = "9223372036854775807"
+	noSegments    = noEffect + "partitions share ledgers, and have no segment or index files."
+	noCompaction  = noEffect + "topics are not compacted."
+	noFlush       = noEffect + "durability decides when data is synced."
+	noRecompress  = noEffect + "batches are stored as their producer compressed them."
+	anyTimestamps = "Records may carry any timestamp."
+)
+
+var definitions = []definition{
+	{"retention.ms", strconv.FormatInt(catalog.DefaultRetention.Milliseconds(), 10), long(-1), "How long a message is kept after it is stored, in milliseconds; -1 is for ever."},
+	{"retention.bytes", "-1", long(-1), "How many bytes each partition keeps; -1 is no limit."},
+	{maxMessageBytes, strconv.Itoa(DefaultMaxBatchBytes), integer(0), "The largest batch accepted, as its producer compressed it."},
+	{durability, string(catalog.Sync), oneOf(String, string(catalog.Sync), string(catalog.Replicated)), "sync acknowledges once a majority of replicas has synced a write; replicated, once a majority has written it."},
+
+	// Any other value of these would promise something that is not done.
+	{"cleanup.policy", "delete", oneOf(List, "delete"), "Old messages are deleted. Compaction is not supported."},
+	{"message.timestamp.type", "CreateTime", oneOf(String, "CreateTime"), "Records keep their producer's timestamps."},
+	{"message.timestamp.before.max.ms", never, oneOf(Long, never), anyTimestamps},
+	{"message.timestamp.after.max.ms", never, oneOf(Long, never), anyTimestamps},
+	{"message.timestamp.difference.max.ms", never, oneOf(Long, never), anyTimestamps},
+	{"unclean.leader.election.enable", "false", oneOf(Boolean, "false"), "A partition waits rather than lose acknowledged messages."},
+	{"remote.storage.enable", "false", oneOf(Boolean, "false"), "Messages stay on the cluster's disks."},
+
+	{minInSync, "1", integer(1), noEffect + "every write waits for a majority of replicas. A larger number is refused."},
+	{"compression.type", "producer", oneOf(String, "producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"), noRecompress},
+	{"compression.gzip.level", "-1", integer(-1), noRecompress},
+	{"compression.lz4.level", "9", integer(1), noRecompress},
+	{"compression.zstd.level", "3", integer(-131072), noRecompress},
+	{"flush.messages", never, long(1), noFlush},
+	{"flush.ms", never, long(0), noFlush},
+	{"segment.bytes", "1073741824", integer(14), noSegments},
+	{"segment.ms", "604800000", long(1), noSegments},
+	{"segment.jitter.ms", "0", long(0), noSegments},
+	{"segment.index.bytes", "10485760", integer(4), noSegments},
+	{"index.interval.bytes", "4096", integer(0), noSegments},
+	{"file.delete.delay.ms", "60000", long(0), noSegments},
+	{"preallocate", "false", oneOf(Boolean, "true", "false"), noSegments},
+	{"delete.retention.ms", "86400000", long(0), noCompaction},
+	{"min.compaction.lag.ms", "0", long(0), noCompaction},
+	{"max.compaction.lag.ms", never, long(1), noCompaction},
+	{"min.cleanable.dirty.ratio", "0.5", rule{Double, checkRatio}, noCompaction},
+	{"message.downconversion.enable", "true", oneOf(Boolean, "true", "false"), noEffect + "only message format 2 is served."},
+}
+
+// refused holds Kafka's other topic settings, and why each is not accepted.
+var refused = map[string]string{
+	"local.retention.ms":                      "there is no remote storage; use retention.ms",
+	"local.retention.bytes":                   "there is no remote storage; use retention.bytes",
+	"remote.log.copy.disable":                 "there is no remote storage",
+	"remote.log.delete.on.disable":            "there is no remote storage",
+	"leader.replication.throttled.replicas":   "partitions are not reassigned by copying",
+	"follower.replication.throttled.replicas": "partitions are not reassigned by copying",
+	"message.format.version":                  "only message format 2 is stored",
+}
+
+func long(least int64) rule    { return number(Long, least, math.MaxInt64) }
+func integer(least int64) rule { return number(Int, least, math.MaxInt32) }
+
+func number(kind SettingType, least, most int64) rule {
+	return rule{kind, func(text string) (string, error) {
+		n, err := strconv.ParseInt(text, 10, 64)
+		if err != nil || n < least || n > most {
+			return "", fmt.Errorf("a whole number from %d to %d", least, most)
+		}
+		return strconv.FormatInt(n, 10), nil
+	}}
+}
+
+func oneOf(kind SettingType, values ...string) rule {
+	return rule{kind, func(text string) (string, error) {
+		if i := slices.IndexFunc(values, func(v string) bool { return strings.EqualFold(v, text) }); i >= 0 {
+			return values[i], nil
+		}
+		return "", errors.New(strings.Join(values, " or "))
+	}}
+}
+
+func checkRatio(text string) (string, error) {
+	if f, err := strconv.ParseFloat(text, 64); err == nil && 0 <= f && f <= 1 {
+		return text, nil
+	}
+	return "", errors.New("a number from 0 to 1")
+}
+
+// Settings returns every setting as it applies to topic, those that have an
+// effect first.
+func Settings(topic *catalog.Topic) []Setting {
+	all := make([]Setting, len(definitions))
+	for i, d := range definitions {
+		value, set := topic.Settings[d.name]
+		if !set {
+			value = d.fallback
+		}
+		all[i] = Setting{
+			Name: d.name, Value: value, Default: d.fallback, Type: d.kind, Doc: d.doc,
+			Set: set, ReadOnly: d.name == durability, NoEffect: strings.HasPrefix(d.doc, noEffect),
+		}
+	}
+	return all
+}
+
+func findSetting(name string) (definition, error) {
+	if i := slices.IndexFunc(definitions, func(d definition) bool { return d.name == name }); i >= 0 {
+		return definitions[i], nil
+	}
+	if why, ok := refused[name]; ok {
+		return definition{}, fmt.Errorf("%w: %s is not supported: %s", ErrInvalidSetting, name, why)
+	}
+	typed := strings.ToLower(name[:min(len(name), maxValueBytes)])
+	nearest := slices.MinFunc(definitions, func(a, b definition) int { return distance(typed, a.name) - distance(typed, b.name) })
+	return definition{}, fmt.Errorf("%w: %.100q is unknown; the nearest is %s", ErrInvalidSetting, name, nearest.name)
+}
+
+// distance counts the single-byte edits that turn a into b.
+func distance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0] = i + 1
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}
+
+// checkSettings returns settings in the form to store.
+func checkSettings(settings map[string]string, class catalog.Class) (map[string]string, error) {
+	checked := make(map[string]string, len(settings))
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		d, err := findSetting(name)
+		if err != nil {
+			return nil, err
+		}
+		text := strings.TrimSpace(settings[name])
+		if len(text) > maxValueBytes {
+			return nil, fmt.Errorf("%w: the value of %s has %d bytes, and the limit is %d", ErrInvalidSetting, name, len(text), maxValueBytes)
+		}
+		if checked[name], err = d.check(text); err != nil {
+			return nil, fmt.Errorf("%w: %s must be %w, not %q", ErrInvalidSetting, name, err, text)
+		}
+	}
+	if n, _ := strconv.Atoi(checked[minInSync]); n > class.Replicas/2+1 {
+		return nil, fmt.Errorf("%w: %s is %d, but a write waits for %d of %d replicas; raise the replication factor",
+			ErrInvalidSetting, minInSync, n, class.Replicas/2+1, class.Replicas)
+	}
+	return checked, nil
+}
+
+func maxBatchBytes(topic *catalog.Topic) int {
+	if text, ok := topic.Settings[maxMessageBytes]; ok {
+		if n, err := strconv.Atoi(text); err == nil {
+			return n
+		}
+	}
+	return DefaultMaxBatchBytes
+}

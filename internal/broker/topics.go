@@ -1,0 +1,266 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/millrace-io/millrace/internal/catalog"
+	"github.com/millrace-io/millrace/internal/meta"
+	"github.com/millrace-io/millrace/internal/partition"
+)
+
+const (
+	// MaxPartitions bounds one topic's partitions.
+	MaxPartitions = 100_000
+	// MaxReplicas bounds a replication factor.
+	MaxReplicas = 7
+)
+
+// TopicSpec asks for a new topic. Zero numbers take the defaults.
+type TopicSpec struct {
+	Name       string
+	Partitions int32
+	Replicas   int
+	Settings   map[string]string
+	// DryRun only checks. The topic returned has no id.
+	DryRun bool
+}
+
+// CreateTopic creates a topic, which can be published to as soon as it returns.
+func (b *Broker) CreateTopic(ctx context.Context, namespace string, spec TopicSpec) (*catalog.Topic, error) {
+	topic, err := b.planTopic(namespace, spec)
+	if err != nil {
+		return nil, err
+	}
+	topics := b.config.Catalog.Topics
+	exists := fmt.Errorf("%w: %s", ErrTopicExists, spec.Name)
+	if topics.Get(topic.Name).Exists() || spec.DryRun {
+		if err := b.sync(ctx); err != nil {
+			return nil, err
+		}
+		if topics.Get(topic.Name).Exists() {
+			return nil, exists
+		}
+	}
+	if spec.DryRun {
+		return topic, nil
+	}
+	if err := b.config.Router.EnsureRing(ctx, topic.Class); err != nil {
+		return nil, unavailable(err)
+	}
+	n, err := b.topicIDs.Next(ctx)
+	if err != nil {
+		return nil, unavailable(err)
+	}
+	topic.ID = catalog.FirstTopicID + partition.TopicID(n-1)
+	_, err = b.config.Catalog.Commit(ctx, []meta.Condition{topics.Is(topic.Name, 0)}, topics.Put(topic))
+	switch {
+	case errors.Is(err, meta.ErrConflict):
+		return nil, exists
+	case err != nil:
+		return nil, unavailable(err)
+	}
+	b.config.Logger.Info("created a topic", "topic", topic.Name, "partitions", topic.Partitions, "class", topic.Class.String())
+	return topic, nil
+}
+
+func (b *Broker) planTopic(namespace string, spec TopicSpec) (*catalog.Topic, error) {
+	name, err := fullName(namespace, spec.Name)
+	if err != nil {
+		return nil, err
+	}
+	topic := &catalog.Topic{Name: name, Partitions: cmp.Or(spec.Partitions, b.config.DefaultPartitions), Class: catalog.DefaultClass}
+	if err := checkPartitions(topic.Partitions); err != nil {
+		return nil, err
+	}
+	topic.Class.Replicas = cmp.Or(spec.Replicas, topic.Class.Replicas)
+	// A single node takes any factor, so that an application's settings for
+	// production work in development. The default suits a cluster of any size.
+	switch n, width := topic.Class.Replicas, b.config.Catalog.Cluster.Get(catalog.Only).Value.Width; {
+	case n < 1 || n > MaxReplicas:
+		return nil, fmt.Errorf("%w: %d is not from 1 to %d", ErrInvalidReplicas, n, MaxReplicas)
+	case width > 1 && n > max(width, catalog.DefaultClass.Replicas):
+		return nil, fmt.Errorf("%w: %d is more than the cluster's %d storage nodes", ErrInvalidReplicas, n, width)
+	}
+	if topic.Settings, err = checkSettings(spec.Settings, topic.Class); err != nil {
+		return nil, err
+	}
+	topic.Class.Durability = cmp.Or(catalog.Durability(topic.Settings[durability]), catalog.Sync)
+	return topic, nil
+}
+
+func checkPartitions(n int32) error {
+	if n < 1 || n > MaxPartitions {
+		return fmt.Errorf("%w: %d is not from 1 to %d", ErrInvalidPartitions, n, MaxPartitions)
+	}
+	return nil
+}
+
+// Alteration is a change to a topic, made whole or not at all.
+type Alteration struct {
+	// Partitions, unless zero, is the new and larger number of partitions.
+	Partitions int32
+	Set        map[string]string
+	// Unset returns settings to their defaults.
+	Unset []string
+	// Replace unsets everything that is not in Set and can be altered.
+	Replace bool
+	DryRun  bool
+}
+
+// AlterTopic changes a topic, and returns it as it was and as it is.
+func (b *Broker) AlterTopic(ctx context.Context, namespace, name string, change Alteration) (before, after *catalog.Topic, err error) {
+	err = b.transact(ctx, namespace, name, change.DryRun, func(topic *catalog.Topic) (meta.Op, error) {
+		before = topic
+		if after, err = change.apply(topic); err != nil {
+			return meta.Op{}, err
+		}
+		return b.config.Catalog.Topics.Put(after), nil
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	if !change.DryRun {
+		b.config.Logger.Info("altered a topic", "topic", after.Name, "partitions", after.Partitions, "settings", after.Settings)
+	}
+	return before, after, nil
+}
+
+func (a Alteration) apply(before *catalog.Topic) (*catalog.Topic, error) {
+	after := *before
+	if a.Partitions != 0 {
+		if a.Partitions <= before.Partitions {
+			return nil, fmt.Errorf("%w: the topic has %d, and partitions can only be added", ErrInvalidPartitions, before.Partitions)
+		}
+		if err := checkPartitions(a.Partitions); err != nil {
+			return nil, err
+		}
+		after.Partitions = a.Partitions
+	}
+	set, err := checkSettings(a.Set, before.Class)
+	if err != nil {
+		return nil, err
+	}
+	after.Settings = map[string]string{}
+	maps.Copy(after.Settings, before.Settings)
+	if a.Replace {
+		maps.DeleteFunc(after.Settings, func(name, _ string) bool { return name != durability })
+	}
+	for _, name := range a.Unset {
+		if _, err := findSetting(name); err != nil {
+			return nil, err
+		}
+		delete(after.Settings, name)
+	}
+	maps.Copy(after.Settings, set)
+	if cmp.Or(catalog.Durability(after.Settings[durability]), catalog.Sync) != before.Class.Durability {
+		return nil, fmt.Errorf("%w: durability is %s, and is fixed when a topic is created", ErrInvalidSetting, before.Class.Durability)
+	}
+	return &after, nil
+}
+
+// DeleteTopic deletes a topic and its messages, and returns what it was.
+func (b *Broker) DeleteTopic(ctx context.Context, namespace, name string, dryRun bool) (*catalog.Topic, error) {
+	return b.deleteTopic(ctx, namespace, name, 0, dryRun)
+}
+
+// DeleteTopicByID is DeleteTopic, but spares a later topic of the same name.
+func (b *Broker) DeleteTopicByID(ctx context.Context, namespace string, id partition.TopicID) (*catalog.Topic, error) {
+	l := b.Lookup(namespace)
+	topic, err := l.TopicByID(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return b.deleteTopic(ctx, namespace, ShortName(topic), id, false)
+}
+
+func (b *Broker) deleteTopic(ctx context.Context, namespace, name string, id partition.TopicID, dryRun bool) (deleted *catalog.Topic, err error) {
+	err = b.transact(ctx, namespace, name, dryRun, func(topic *catalog.Topic) (meta.Op, error) {
+		if id != 0 && topic.ID != id {
+			return meta.Op{}, fmt.Errorf("%w: %s", ErrUnknownTopic, name)
+		}
+		deleted, id = topic, topic.ID
+		return b.config.Catalog.Topics.Delete(topic.Name), nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	if !dryRun {
+		b.config.Logger.Info("deleted a topic", "topic", deleted.Name)
+	}
+	return deleted, nil
+}
+
+// transact commits what plan makes of a topic, and plans again if the topic
+// changed meanwhile.
+func (b *Broker) transact(ctx context.Context, namespace, name string, dryRun bool, plan func(*catalog.Topic) (meta.Op, error)) error {
+	full, err := fullName(namespace, name)
+	if err != nil {
+		return err
+	}
+	if err := b.sync(ctx); err != nil {
+		return err
+	}
+	for topics := b.config.Catalog.Topics; ; {
+		now := topics.Get(full)
+		if !now.Exists() {
+			return fmt.Errorf("%w: %s", ErrUnknownTopic, name)
+		}
+		op, err := plan(now.Value)
+		if err != nil || dryRun {
+			return err
+		}
+		switch _, err = b.config.Catalog.Commit(ctx, []meta.Condition{topics.Is(full, now.Revision)}, op); {
+		case err == nil:
+			return nil
+		case !errors.Is(err, meta.ErrConflict):
+			return unavailable(err)
+		}
+	}
+}
+
+// ListTopics returns a namespace's topics by name. If the cluster's metadata
+// cannot be reached, it returns them as this node last heard.
+func (b *Broker) ListTopics(ctx context.Context, namespace string) ([]*catalog.Topic, error) {
+	if err := CheckNamespace(namespace); err != nil {
+		return nil, err
+	}
+	_ = b.sync(ctx)
+	var topics []*catalog.Topic
+	for _, topic := range b.config.Catalog.Topics.All() {
+		if within(namespace, topic.Value) {
+			topics = append(topics, topic.Value)
+		}
+	}
+	slices.SortFunc(topics, func(a, b *catalog.Topic) int { return strings.Compare(a.Name, b.Name) })
+	return topics, nil
+}
+
+// PartitionState is where a partition is and what it holds.
+type PartitionState struct {
+	Index  int32
+	Leader Leader
+	// Bounds is zero if Err says why the leader did not answer.
+	Bounds partition.Bounds
+	Err    error
+}
+
+// DescribePartitions asks the leaders of all of a topic's partitions.
+func (b *Broker) DescribePartitions(ctx context.Context, topic *catalog.Topic) []PartitionState {
+	ids := make([]partition.ID, topic.Partitions)
+	for i := range ids {
+		ids[i] = topic.Partition(int32(i))
+	}
+	bounds, errs := b.config.Router.BoundsAnywhere(ctx, ids)
+	states := make([]PartitionState, len(ids))
+	for i, id := range ids {
+		leader, _ := b.Leader(id)
+		states[i] = PartitionState{Index: id.Index, Leader: leader, Bounds: bounds[i], Err: errs[i]}
+	}
+	return states
+}

@@ -1,0 +1,181 @@
+package kafka
+
+import (
+	"bufio"
+	"context"
+	"encoding/binary"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace-io/millrace/internal/broker"
+	"github.com/millrace-io/millrace/internal/memory"
+)
+
+const (
+	// maxPipelined bounds a connection's unanswered requests. Past it, the
+	// connection is not read.
+	maxPipelined = 64
+	// keptBytes is the largest scratch buffer that an idle connection keeps.
+	keptBytes = 64 * kib
+)
+
+// conn is one client's connection.
+type conn struct {
+	*Server
+	// ctx ends when the client leaves or the server closes.
+	ctx       context.Context
+	cancel    context.CancelFunc
+	socket    net.Conn
+	namespace string
+	listener  string
+	host      string // the client's IP address
+
+	// These belong to the reading goroutine.
+	in           *bufio.Reader
+	lastClientID string
+	answering    sync.WaitGroup
+	answers      chan answerer // nil until a request is pipelined
+
+	// out is responses not yet written. It and writing belong to the answering
+	// goroutine while anything is unanswered, and to the reading one otherwise.
+	out        []byte
+	unanswered sync.WaitGroup
+	// lastAnswered is when the queue of answers last ran empty, in Unix
+	// seconds, or busy.
+	lastAnswered atomic.Int64
+}
+
+const busy = -1
+
+// request is one request on a connection.
+type request struct {
+	*conn
+	api           *api
+	version       int16
+	correlationID int32
+	clientID      string
+	began         time.Time
+
+	body []byte
+	// buffer holds a Produce request's body. Other bodies are not reused.
+	buffer *memory.Buffer
+	// claimed is what the request has taken from the budget.
+	claimed int64
+}
+
+// An answerer is a pipelined request that has been started.
+type answerer interface {
+	// ready reports whether answer would return without waiting.
+	ready() bool
+	// answer adds the response to the connection's out.
+	answer() error
+}
+
+func newConn(s *Server, socket net.Conn, listener string) *conn {
+	c := &conn{Server: s, socket: socket, namespace: broker.DefaultNamespace, listener: listener, in: bufio.NewReaderSize(socket, readAheadBytes)}
+	c.ctx, c.cancel = context.WithCancel(s.ctx)
+	c.host, _, _ = net.SplitHostPort(socket.RemoteAddr().String())
+	return c
+}
+
+func (c *conn) serve() {
+	var err error
+	for err == nil {
+		var r *request
+		if r, err = c.receive(); err == nil {
+			err = r.api.serve(r)
+			r.unclaim()
+		}
+	}
+	c.dropped(c.socket, err)
+	c.cancel()
+	if c.answers != nil {
+		close(c.answers)
+		c.answering.Wait()
+	}
+}
+
+// queue has a started request answered in its turn.
+func (c *conn) queue(a answerer) {
+	if c.answers == nil {
+		c.answers = make(chan answerer, maxPipelined)
+		c.answering.Go(c.answerAll)
+	}
+	c.unanswered.Add(1)
+	c.answers <- a
+}
+
+// answerAll writes together the answers that are ready together, as those of
+// one group commit are. After a failure it still finishes what was started.
+func (c *conn) answerAll() {
+	var failed bool
+	check := func(err error) {
+		if err != nil && !failed {
+			failed = true
+			c.dropped(c.socket, err)
+			c.cancel()
+			c.socket.Close()
+		}
+	}
+	unwritten := 0
+	for a := range c.answers {
+		c.lastAnswered.Store(busy)
+		if !a.ready() || len(c.out) > keptBytes {
+			check(c.flush())
+		}
+		check(a.answer())
+		if unwritten++; len(c.answers) == 0 {
+			check(c.flush())
+			c.lastAnswered.Store(time.Now().Unix())
+			c.unanswered.Add(-unwritten)
+			unwritten = 0
+		}
+	}
+}
+
+func (r *request) flexible() bool { return r.version >= r.api.flexibleFrom }
+
+// beginResponse adds a response's header to out, and returns where it starts.
+func (r *request) beginResponse() (start int) {
+	start = len(r.out)
+	r.out = binary.BigEndian.AppendUint64(r.out, uint64(uint32(r.correlationID)))
+	// A client reads ApiVersions before it knows what the server speaks.
+	if r.flexible() && r.api.key != kmsg.ApiVersions {
+		r.out = append(r.out, 0)
+	}
+	return start
+}
+
+// endResponse sets the size of the response at start, of which elsewhereBytes
+// are not in out.
+func (r *request) endResponse(start, elsewhereBytes int) {
+	binary.BigEndian.PutUint32(r.out[start:], uint32(len(r.out)-start-4+elsewhereBytes))
+	r.api.seconds().Observe(time.Since(r.began).Seconds())
+}
+
+// encode adds a whole response to out.
+func (r *request) encode(resp kmsg.Response) {
+	start := r.beginResponse()
+	resp.SetVersion(r.version)
+	r.out = resp.AppendTo(r.out)
+	r.endResponse(start, 0)
+}
+
+// flush writes out.
+func (c *conn) flush() error {
+	if len(c.out) == 0 {
+		return nil
+	}
+	defer c.resetOut()
+	return c.send(net.Buffers{c.out})
+}
+
+func (c *conn) resetOut() {
+	if c.out = c.out[:0]; cap(c.out) > keptBytes {
+		c.out = nil
+	}
+}

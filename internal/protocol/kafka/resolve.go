@@ -1,0 +1,160 @@
+package kafka
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/millrace-io/millrace/internal/broker"
+	"github.com/millrace-io/millrace/internal/catalog"
+	"github.com/millrace-io/millrace/internal/partition"
+)
+
+// openPatience is how long a request waits for a shard that is opening here,
+// before its client is sent to look for the leader again.
+const openPatience = 2 * time.Second
+
+// topicUUID is the cluster's id and then the topic's, so that a client that
+// meets a new cluster at an old address does not take one topic for another.
+func (s *Server) topicUUID(id partition.TopicID) (uuid [16]byte) {
+	binary.BigEndian.PutUint64(uuid[:], s.clusterID)
+	binary.BigEndian.PutUint64(uuid[8:], uint64(id))
+	return uuid
+}
+
+// topicByUUID fails with errUnknownTopicID where a name would be unknown.
+func (c *conn) topicByUUID(lookup *broker.Lookup, uuid [16]byte) (*catalog.Topic, error) {
+	if binary.BigEndian.Uint64(uuid[:]) != c.clusterID {
+		return nil, errUnknownTopicID
+	}
+	topic, err := lookup.TopicByID(c.ctx, partition.TopicID(binary.BigEndian.Uint64(uuid[8:])))
+	if errors.Is(err, broker.ErrUnknownTopic) {
+		err = errUnknownTopicID
+	}
+	return topic, err
+}
+
+// A topicRef is how a request names a topic: by name in old versions, by id in
+// new ones.
+type topicRef struct {
+	name string
+	uuid [16]byte
+	byID bool
+}
+
+// dataTopic finds a topic for a request that is sent to a partition's leader.
+// Clients expect only a few errors from those.
+func (c *conn) dataTopic(lookup *broker.Lookup, ref topicRef) (topic *catalog.Topic, err error) {
+	if ref.byID {
+		topic, err = c.topicByUUID(lookup, ref.uuid)
+	} else if topic, err = lookup.Topic(c.ctx, ref.name); errors.Is(err, broker.ErrInvalidName) {
+		err = broker.ErrUnknownTopic
+	}
+	return topic, unsureAsNotOwner(err)
+}
+
+// dataPartition goes on from dataTopic's results.
+func (c *conn) dataPartition(lookup *broker.Lookup, topic *catalog.Topic, topicErr error, index int32) (partition.ID, error) {
+	if topicErr != nil {
+		return partition.ID{}, topicErr
+	}
+	id, err := lookup.Partition(c.ctx, topic, index)
+	return id, unsureAsNotOwner(err)
+}
+
+// unsureAsNotOwner sends a client elsewhere when this node cannot tell whether
+// a partition exists.
+func unsureAsNotOwner(err error) error {
+	if err != nil && errors.Is(err, broker.ErrUnavailable) {
+		return partition.ErrNotOwner
+	}
+	return err
+}
+
+// checkLeader requires that this node leads the partition in the epoch that the
+// client knows, if it gave one.
+func (s *Server) checkLeader(id partition.ID, clientEpoch int32) error {
+	switch leader, _ := s.broker.Leader(id); {
+	case leader.Node == 0:
+		return partition.ErrDeleted
+	case clientEpoch > leader.Epoch:
+		return errFutureEpoch
+	case clientEpoch >= 0 && clientEpoch < leader.Epoch:
+		return errFencedEpoch
+	case leader.Node != s.broker.Self():
+		return partition.ErrNotOwner
+	}
+	return nil
+}
+
+// An endpoint is where clients of one listener reach a node.
+type endpoint struct {
+	id   int32
+	host string
+	port int32
+	rack *string
+}
+
+// endpoint returns false for a node that lacks the client's listener.
+func (c *conn) endpoint(node catalog.Node) (endpoint, bool) {
+	host, portText, err := net.SplitHostPort(node.Advertised[c.listener])
+	port, portErr := strconv.ParseUint(portText, 10, 16)
+	e := endpoint{id: int32(node.ID), host: host, port: int32(port)}
+	if node.Zone != "" {
+		e.rack = &node.Zone
+	}
+	return e, err == nil && portErr == nil
+}
+
+// endpoints returns the running brokers that the client can reach.
+func (c *conn) endpoints() []endpoint {
+	var all []endpoint
+	for _, node := range c.broker.Brokers() {
+		if e, ok := c.endpoint(node); ok {
+			all = append(all, e)
+		}
+	}
+	return all
+}
+
+func (s *Server) clusterName() string { return fmt.Sprintf("%016x", s.clusterID) }
+
+// adminContext bounds a change to topics by the request's timeout. One of zero
+// asks Kafka not to wait; changes here are quick, so it gets the shortest wait.
+func (c *conn) adminContext(timeoutMillis int32) (context.Context, context.CancelFunc) {
+	const shortest, longest = 5 * time.Second, time.Minute
+	return context.WithTimeout(c.ctx, min(max(time.Duration(timeoutMillis)*time.Millisecond, shortest), longest))
+}
+
+// leaderHints gathers the new leaders that one response names (KIP-951), which
+// save its client a round of Metadata after a failover.
+type leaderHints []endpoint
+
+// find returns the leader to name beside an error code, if there is one.
+func (h *leaderHints) find(c *conn, id partition.ID, code int16) (broker.Leader, bool) {
+	if code != kerr.NotLeaderForPartition.Code && code != kerr.FencedLeaderEpoch.Code {
+		return broker.Leader{}, false
+	}
+	leader, live := c.broker.Leader(id)
+	// Naming this node as it refuses would have the client retry without pause.
+	if !live || leader.Node == c.broker.Self() && code == kerr.NotLeaderForPartition.Code {
+		return broker.Leader{}, false
+	}
+	for _, e := range *h {
+		if e.id == int32(leader.Node) {
+			return leader, true
+		}
+	}
+	node, _ := c.broker.Node(leader.Node)
+	e, ok := c.endpoint(node)
+	if ok {
+		*h = append(*h, e)
+	}
+	return leader, ok
+}
