@@ -69,6 +69,7 @@ func New(config Config) *Broker {
 		topicIDs:    config.Catalog.Sequence("topic", 64),
 		producerIDs: config.Catalog.Sequence("producer", 4096),
 	}
+	b.serveSubscriptions()
 	return b
 }
 

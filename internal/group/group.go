@@ -51,9 +51,10 @@ const (
 
 // The ways in which a call fails.
 var (
-	// ErrNotCoordinator means that the caller should find the coordinator
-	// again. A write that fails with it may or may not have been stored.
+	// ErrNotCoordinator means that the caller should find the coordinator again.
 	ErrNotCoordinator = errors.New("this node does not coordinate the group")
+	// ErrOutcomeUnknown comes with that or the next when a change was under way.
+	ErrOutcomeUnknown = errors.New("the change may or may not have been stored")
 	// ErrUnavailable means that the caller should try again shortly.
 	ErrUnavailable = errors.New("the group's coordinator is not available")
 	// ErrFull refuses whatever would take more memory than groups may use.

@@ -58,21 +58,28 @@ func (t *tenure) commit(e *entry, offsets []Offset) (Receipt, error) {
 }
 
 // Offsets returns what the group has committed for each of ids, with NoOffset
-// where it has not. If ids is nil, it returns all that the group has. A group
-// that does not exist has committed nothing.
+// where it has not. A group that does not exist has committed nothing.
 func (c *Coordinator) Offsets(ctx context.Context, key Key, ids []partition.ID) ([]Offset, error) {
+	return c.readOffsets(ctx, key, func(e *entry) []Offset {
+		offsets := make([]Offset, len(ids))
+		for i, id := range ids {
+			offsets[i] = e.offset(id)
+		}
+		return offsets
+	})
+}
+
+// AllOffsets returns all that the group has committed, as Description does.
+func (c *Coordinator) AllOffsets(ctx context.Context, key Key) ([]Offset, error) {
+	return c.readOffsets(ctx, key, (*entry).allOffsets)
+}
+
+func (c *Coordinator) readOffsets(ctx context.Context, key Key, read func(*entry) []Offset) ([]Offset, error) {
 	t, err := c.lock(ctx, key)
 	if err != nil {
 		return nil, err
 	}
-	e := cmp.Or(t.groups[key], &entry{})
-	offsets := make([]Offset, len(ids))
-	for i, id := range ids {
-		offsets[i] = e.offset(id)
-	}
-	if ids == nil {
-		offsets = e.allOffsets()
-	}
+	offsets := read(cmp.Or(t.groups[key], &entry{}))
 	t.mu.Unlock()
 	if err := t.confirm(ctx); err != nil {
 		return nil, err

@@ -41,6 +41,7 @@ func TestUnknownOutcomeIsSettledByWhatWasStored(t *testing.T) {
 			doubtful := r.commit(outsider, NoGeneration, p0, 2)
 			r.table.finish(stored, partition.ErrOutcomeUnknown)
 			doubtful.want(ErrNotCoordinator)
+			doubtful.want(ErrOutcomeUnknown)
 			r.wantOffset(p0, offset)
 		})
 	}
@@ -66,7 +67,7 @@ func TestDeposedCoordinatorAnswersNoOffset(t *testing.T) {
 	run(t, func(t *testing.T, r *rig) {
 		r.commit(outsider, NoGeneration, p0, 1).want(nil)
 		r.table.set(func() { r.table.deposed = true })
-		_, err := r.Offsets(t.Context(), billing, nil)
+		_, err := r.AllOffsets(t.Context(), billing)
 		want(t, err, ErrNotCoordinator)
 		_, err = r.Describe(t.Context(), Key{Name: "absent"})
 		want(t, err, ErrNotCoordinator)
@@ -90,7 +91,7 @@ func TestNamespacesDoNotShareGroups(t *testing.T) {
 	run(t, func(t *testing.T, r *rig) {
 		r.commit(outsider, NoGeneration, p0, 1).want(nil)
 		for namespace, n := range map[string]int{billing.Namespace: 1, "acme/prod": 0} {
-			offsets, err := r.Offsets(t.Context(), Key{Namespace: namespace, Name: billing.Name}, nil)
+			offsets, err := r.AllOffsets(t.Context(), Key{Namespace: namespace, Name: billing.Name})
 			want(t, err, nil)
 			equal(t, "offsets", len(offsets), n)
 			list, err := r.List(t.Context(), namespace)

@@ -43,8 +43,10 @@ func (r Receipt) Wait(ctx context.Context) error {
 	if r.write == nil {
 		return nil
 	}
-	_, err := await(ctx, r.tenure, r.write.applied)
-	return err
+	if _, err := await(ctx, r.tenure, r.write.applied); err != nil {
+		return fmt.Errorf("%w: %w", err, ErrOutcomeUnknown)
+	}
+	return nil
 }
 
 // await receives from ready, unless the tenure or ctx ends first.

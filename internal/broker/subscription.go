@@ -1,0 +1,154 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/millrace-io/millrace/internal/catalog"
+	"github.com/millrace-io/millrace/internal/group"
+)
+
+// The ways in which a call on subscriptions fails.
+var (
+	// ErrUnknownSubscription means that no subscription has the name.
+	ErrUnknownSubscription = errors.New("no such subscription")
+	// ErrSubscriptionActive refuses to move or delete one that is being read.
+	ErrSubscriptionActive = errors.New("the subscription has live members")
+	// ErrInvalidSubscription refuses a subscription's name, or a seek.
+	ErrInvalidSubscription = errors.New("invalid subscription request")
+	// ErrSubscriptionUnavailable means that a node which is needed did not
+	// answer in time. A change that fails with it may still take effect.
+	ErrSubscriptionUnavailable = errors.New("the subscription is unavailable")
+)
+
+// KafkaGroup is the Type of a subscription that is a Kafka consumer group.
+const KafkaGroup = "kafka-group"
+
+// Subscription is a named reader of topics, and how far behind it is.
+type Subscription struct {
+	Name        string   `json:"name"`
+	Type        string   `json:"type"`
+	State       string   `json:"state"`
+	Protocol    string   `json:"protocol,omitempty"`
+	Generation  int32    `json:"generation"`
+	MemberCount int      `json:"memberCount"`
+	Topics      []string `json:"topics"`
+	// Lag is the sum over the partitions, and LagSeconds the largest.
+	Lag        int64   `json:"lag"`
+	LagSeconds float64 `json:"lagSeconds"`
+	// Partial says that some partition has an Error, so the lag may be greater.
+	Partial    bool                    `json:"partial,omitempty"`
+	Members    []SubscriptionMember    `json:"members,omitempty"`
+	Partitions []SubscriptionPartition `json:"partitions,omitempty"`
+}
+
+// SubscriptionMember is one consumer, and its partitions by topic.
+type SubscriptionMember struct {
+	ID         string             `json:"id"`
+	InstanceID string             `json:"instanceId,omitempty"`
+	ClientID   string             `json:"clientId"`
+	Host       string             `json:"host"`
+	Assignment map[string][]int32 `json:"assignment,omitempty"`
+}
+
+// SubscriptionPartition is a partition that has an offset or is assigned.
+type SubscriptionPartition struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	// Committed is -1 if there is no offset yet.
+	Committed int64 `json:"committed"`
+	// Start and End are -1 if the partition's leader did not answer.
+	Start int64 `json:"start"`
+	End   int64 `json:"end"`
+	// Lag counts the kept records that are yet to be read, and LagSeconds is
+	// the age of the first of them.
+	Lag        int64   `json:"lag"`
+	LagSeconds float64 `json:"lagSeconds"`
+	Member     string  `json:"member,omitempty"`
+	// Error says why a figure is missing.
+	Error string `json:"error,omitempty"`
+}
+
+// ListSubscriptions returns a namespace's subscriptions by name, without their
+// members and partitions. Like the calls below, it works on any node.
+func (b *Broker) ListSubscriptions(ctx context.Context, namespace string) ([]Subscription, error) {
+	if err := CheckNamespace(namespace); err != nil {
+		return nil, err
+	}
+	_ = b.sync(ctx) // what this node last heard is the next best thing
+	if len(b.config.Catalog.Ring(catalog.Groups.Class)) == 0 {
+		return []Subscription{}, nil
+	}
+	found := make([][]group.Description, catalog.Groups.Partitions)
+	calls, callCtx := errgroup.WithContext(ctx)
+	calls.SetLimit(maxPeerCalls)
+	for index := range catalog.Groups.Partitions {
+		calls.Go(func() (err error) {
+			found[index], err = listGroupsCall.at(callCtx, b, catalog.Groups.Partition(index), listGroupsRequest{namespace, index})
+			return err
+		})
+	}
+	if err := calls.Wait(); err != nil {
+		return nil, subscriptionError(err, "")
+	}
+	list := b.measure(ctx, namespace, slices.Concat(found...))
+	for i := range list {
+		list[i].Members, list[i].Partitions = nil, nil
+	}
+	slices.SortFunc(list, func(a, b Subscription) int { return cmp.Compare(a.Name, b.Name) })
+	return list, nil
+}
+
+// DescribeSubscription returns a subscription with its members and partitions.
+func (b *Broker) DescribeSubscription(ctx context.Context, namespace, name string) (Subscription, error) {
+	key, err := b.subscriptionKey(ctx, namespace, name)
+	if err != nil {
+		return Subscription{}, err
+	}
+	d, err := describeGroupCall.at(ctx, b, key.Partition(), key)
+	if err != nil {
+		return Subscription{}, subscriptionError(err, name)
+	}
+	return b.measure(ctx, namespace, []group.Description{d})[0], nil
+}
+
+// DeleteSubscription deletes a subscription that has no members, and its
+// offsets. A dry run changes nothing.
+func (b *Broker) DeleteSubscription(ctx context.Context, namespace, name string, dryRun bool) error {
+	key, err := b.subscriptionKey(ctx, namespace, name)
+	if err != nil {
+		return err
+	}
+	_, err = deleteGroupCall.at(ctx, b, key.Partition(), deleteGroupRequest{key, dryRun})
+	return subscriptionError(err, name)
+}
+
+// subscriptionKey checks a name, and readies this node to locate its group and
+// to name that group's topics.
+func (b *Broker) subscriptionKey(ctx context.Context, namespace, name string) (group.Key, error) {
+	key := group.Key{Namespace: namespace, Name: name}
+	if err := cmp.Or(CheckNamespace(namespace), subscriptionError(key.Check(), name)); err != nil {
+		return key, err
+	}
+	_ = b.sync(ctx) // what this node last heard is the next best thing
+	return key, subscriptionError(b.config.Router.EnsureRing(ctx, catalog.Groups.Class), name)
+}
+
+func subscriptionError(err error, name string) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, group.ErrNotFound):
+		return fmt.Errorf("%w: %s", ErrUnknownSubscription, name)
+	case errors.Is(err, group.ErrNotEmpty):
+		return fmt.Errorf("%w: stop the consumers of %s first", ErrSubscriptionActive, name)
+	case errors.Is(err, group.ErrInvalidName):
+		return fmt.Errorf("%w: %w", ErrInvalidSubscription, err)
+	}
+	return fmt.Errorf("%w: %w", ErrSubscriptionUnavailable, err)
+}

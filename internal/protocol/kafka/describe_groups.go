@@ -1,0 +1,53 @@
+package kafka
+
+import (
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace-io/millrace/internal/group"
+)
+
+// DescribeGroups, v0 to v6. Authorized operations are never reported. A group
+// that a request repeats is answered once.
+func (r *request) describeGroups(req *kmsg.DescribeGroupsRequest) kmsg.Response {
+	ctx, cancel := r.groupContext()
+	defer cancel()
+	resp, seen := kmsg.NewPtrDescribeGroupsResponse(), onlyOnce[string]{}
+	for _, name := range req.Groups {
+		if !seen.first(name) {
+			continue
+		}
+		d, err := r.group(name).Describe(ctx)
+		answer := describedGroup(name, d)
+		if errors.Is(err, group.ErrNotFound) {
+			if answer.State = "Dead"; r.version < 6 {
+				err = nil
+			}
+		}
+		answer.ErrorCode, answer.ErrorMessage = r.explainGroup(err)
+		resp.Groups = append(resp.Groups, answer)
+	}
+	return resp
+}
+
+func describedGroup(name string, d group.Description) kmsg.DescribeGroupsResponseGroup {
+	answer := kmsg.NewDescribeGroupsResponseGroup()
+	answer.Group, answer.State, answer.ProtocolType = name, string(d.State), d.ProtocolType
+	// During a rebalance the members' bytes belong to no one generation.
+	stable := d.State == group.Stable
+	if stable {
+		answer.Protocol = d.Protocol
+	}
+	for _, m := range d.Members {
+		member := kmsg.DescribeGroupsResponseGroupMember{
+			MemberID: m.ID, InstanceID: nullIfEmpty(m.InstanceID), ClientID: m.ClientID,
+			ClientHost: "/" + m.Host, // as Java prints an address, which tools expect
+		}
+		if stable {
+			member.ProtocolMetadata, member.MemberAssignment = m.Metadata, m.Assignment
+		}
+		answer.Members = append(answer.Members, member)
+	}
+	return answer
+}
