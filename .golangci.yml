@@ -40,6 +40,7 @@ linters:
             - {pkg: github.com/millrace-io/millrace/internal/frame, desc: a higher layer}
             - {pkg: github.com/millrace-io/millrace/internal/store, desc: a higher layer}
             - {pkg: github.com/millrace-io/millrace/internal/member, desc: a higher layer}
+            - {pkg: github.com/millrace-io/millrace/internal/roster, desc: a higher layer}
             - {pkg: github.com/millrace-io/millrace/internal/ledger, desc: a higher layer}
             - {pkg: github.com/millrace-io/millrace/internal/shard, desc: a higher layer}
             - {pkg: github.com/millrace-io/millrace/internal/route, desc: a higher layer}
@@ -56,6 +57,7 @@ linters:
             - {pkg: github.com/millrace-io/millrace/internal/frame, desc: a higher layer}
             - {pkg: github.com/millrace-io/millrace/internal/store, desc: a higher layer}
             - {pkg: github.com/millrace-io/millrace/internal/member, desc: a higher layer}
+            - {pkg: github.com/millrace-io/millrace/internal/roster, desc: a higher layer}
             - {pkg: github.com/millrace-io/millrace/internal/ledger, desc: a higher layer}
             - {pkg: github.com/millrace-io/millrace/internal/shard, desc: a higher layer}
             - {pkg: github.com/millrace-io/millrace/internal/route, desc: a higher layer}
@@ -69,6 +71,7 @@ linters:
           files: ["**/internal/disk/**", "**/internal/frame/**", "**/internal/store/**", "!$test"]
           deny:
             - {pkg: github.com/millrace-io/millrace/internal/member, desc: a higher layer}
+            - {pkg: github.com/millrace-io/millrace/internal/roster, desc: a higher layer}
             - {pkg: github.com/millrace-io/millrace/internal/ledger, desc: a higher layer}
             - {pkg: github.com/millrace-io/millrace/internal/shard, desc: a higher layer}
             - {pkg: github.com/millrace-io/millrace/internal/route, desc: a higher layer}
@@ -79,7 +82,7 @@ linters:
             - {pkg: github.com/millrace-io/millrace/internal/node, desc: a higher layer}
             - {pkg: github.com/millrace-io/millrace/internal/cli, desc: a higher layer}
         member:
-          files: ["**/internal/member/**", "!$test"]
+          files: ["**/internal/member/**", "**/internal/roster/**", "!$test"]
           deny:
             - {pkg: github.com/millrace-io/millrace/internal/ledger, desc: a higher layer}
             - {pkg: github.com/millrace-io/millrace/internal/shard, desc: a higher layer}

@@ -14,12 +14,12 @@ import (
 
 // Peer is a member of the etcd cluster.
 type Peer struct {
-	ID      uint64
-	Addr    string
-	Learner bool
+	ID      uint64 `json:"id"`
+	Addr    string `json:"addr"`
+	Learner bool   `json:"learner,omitempty"`
 }
 
-// Peers returns the members that this one knows of, itself included.
+// Peers returns the members that this one knows of, itself included, by id.
 func (m *Member) Peers() []Peer {
 	var peers []Peer
 	for _, member := range m.server.Cluster().Members() {

@@ -1,0 +1,220 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// shape is the form that a setting's value takes.
+type shape int
+
+const (
+	single  shape = iota
+	boolean       // a flag that needs no value
+	words         // a list, with commas between in a flag or variable
+	paths         // a list; repeated as a flag, and like PATH as a variable
+	pairs         // NAME=VALUE, merged by name across flags, variables and the file
+)
+
+// setting is one flag, variable and key. set is called with all its values
+// from one source, and replaces what an earlier source set.
+type setting struct {
+	name  string
+	shape shape
+	usage string
+	set   func(c *Config, values []string) error
+}
+
+// MinMemoryBytes is the smallest budget for messages.
+const MinMemoryBytes = 16 << 20
+
+const maxDefaultPartitions = 10000
+
+var settings = []setting{
+	{"data-dir", single, "keep this node's data in `DIR` (default ./" + defaultDataDir + ")",
+		one(func(c *Config, v string) error { c.DataDir = v; return nil })},
+	{"ephemeral", boolean, "use a temporary data directory, deleted on exit",
+		truth(func(c *Config, v bool) { c.Ephemeral = v })},
+	{"disk", paths, "store messages in `DIR` instead of the data directory; repeat for each disk",
+		func(c *Config, v []string) error { c.Disks = v; return nil }},
+	{"bind", single, "listen on this `IP` only (default 127.0.0.1)",
+		one(func(c *Config, v string) (err error) { c.Bind, err = parseIP(v); return err })},
+	{"advertise", single, "the `HOST` that clients are told (default: the bound IP, or the host name)", one(setAdvertise)},
+	{"listen", pairs, "move a listener with `NAME=ADDR`: kafka, http, peer, pprof or kafka-NAME; port 0 picks a free one, NAME=off closes it", setListen},
+	{"ready-file", single, "once ready, write the listeners' addresses to `FILE` as JSON",
+		one(func(c *Config, v string) error { c.ReadyFile = v; return nil })},
+	{"insecure", boolean, "allow listening off loopback, although there are no logins or TLS",
+		truth(func(c *Config, v bool) { c.Insecure = v })},
+	{"cluster", words, "the founding nodes, `H1,H2,H3`, each HOST or HOST:PORT; the same list on each",
+		func(c *Config, v []string) error { c.Cluster = v; return nil }},
+	{"join", single, "join the cluster of the node at `HOST` or HOST:PORT",
+		one(func(c *Config, v string) error { c.Join = v; return nil })},
+	{"roles", words, "what the node does: `broker,storage` (the default) or one of them", setRoles},
+	{"zone", single, "the `ZONE` that the node fails with; replicas spread over zones",
+		one(func(c *Config, v string) error { c.Zone = v; return checkName(v) })},
+	{"pool", single, "serve only the topics that ask for this `POOL`",
+		one(func(c *Config, v string) error { c.Pool = v; return checkName(v) })},
+	{"etcd", words, "keep metadata in the outside etcd at `URLS` instead of the embedded one", setEtcd},
+	{"etcd-prefix", single, "the `PREFIX` of this cluster's keys in that etcd (default /millrace/)",
+		one(func(c *Config, v string) error { c.EtcdPrefix = strings.TrimSuffix(v, "/") + "/"; return nil })},
+	{"memory", single, "the `SIZE` of the budget for messages in memory (default 256MiB, or a quarter of a smaller container)", one(setMemory)},
+	{"auto-create-topics", boolean, "create a topic on first use; turn off with =false (default true)",
+		truth(func(c *Config, v bool) { c.NoAutoCreateTopics = !v })},
+	{"default-partitions", single, "give `N` partitions to a topic that asks for no number (default 1)", one(setDefaultPartitions)},
+	{"log-level", single, "log at `LEVEL` debug, info (the default), warn or error", one(setLogLevel)},
+	{"log-format", single, "log as `FORMAT` text (the default) or json",
+		one(func(c *Config, v string) error { c.LogJSON = v == "json"; return among(v, "text", "json") })},
+}
+
+// one adapts a setter of one value. A repeated flag's last value counts.
+func one(set func(*Config, string) error) func(*Config, []string) error {
+	return func(c *Config, values []string) error { return set(c, values[len(values)-1]) }
+}
+
+func truth(set func(*Config, bool)) func(*Config, []string) error {
+	return one(func(c *Config, v string) error {
+		switch strings.ToLower(v) {
+		case "true", "yes", "on", "1":
+			set(c, true)
+		case "false", "no", "off", "0":
+			set(c, false)
+		default:
+			return fmt.Errorf("%q is not true or false", v)
+		}
+		return nil
+	})
+}
+
+func among(value string, allowed ...string) error {
+	if !slices.Contains(allowed, value) {
+		return fmt.Errorf("%q is not one of %s", value, strings.Join(allowed, ", "))
+	}
+	return nil
+}
+
+func checkName(name string) error {
+	if !isName(name) {
+		return fmt.Errorf("%q is not a name of letters, digits, dots, dashes and underscores", name)
+	}
+	return nil
+}
+
+func setAdvertise(c *Config, value string) error {
+	host, port, err := splitHost(value)
+	if port != 0 {
+		return fmt.Errorf("%q has a port: give the host alone, or set one listener's advertise in the config file", value)
+	}
+	c.Advertise = host
+	return err
+}
+
+func setListen(c *Config, values []string) error {
+	for _, pair := range values {
+		name, address, ok := strings.Cut(pair, "=")
+		if !ok {
+			return fmt.Errorf("%q is not NAME=ADDR, such as kafka=:9093", pair)
+		}
+		if err := c.Listen(name, address); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func setRoles(c *Config, roles []string) error {
+	if len(roles) == 0 {
+		return errors.New("a node needs a role")
+	}
+	for _, role := range roles {
+		if err := among(role, RoleBroker, RoleStorage); err != nil {
+			return err
+		}
+	}
+	c.Roles = roles
+	return nil
+}
+
+func setEtcd(c *Config, endpoints []string) error {
+	c.Etcd = nil
+	for _, endpoint := range endpoints {
+		address := strings.TrimSuffix(strings.TrimPrefix(endpoint, "http://"), "/")
+		if u, err := url.Parse(endpoint); err == nil && (u.Scheme == "https" || u.User != nil) {
+			return fmt.Errorf("%s: TLS and logins to etcd are not supported yet", u.Redacted())
+		}
+		if _, port, err := splitHost(address); err != nil || port == 0 {
+			return fmt.Errorf("%q is not a URL such as http://etcd1:2379", endpoint)
+		}
+		c.Etcd = append(c.Etcd, address)
+	}
+	return nil
+}
+
+func setMemory(c *Config, value string) error {
+	number := strings.TrimRight(value, "KMGTkmgtiBb ")
+	scale, known := map[string]float64{
+		"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12,
+		"k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40,
+		"ki": 1 << 10, "mi": 1 << 20, "gi": 1 << 30, "ti": 1 << 40,
+		"kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30, "tib": 1 << 40,
+	}[strings.ToLower(strings.TrimSpace(value[len(number):]))]
+	n, err := strconv.ParseFloat(number, 64)
+	if err != nil || !known || math.IsNaN(n) || n*scale > 1<<50 {
+		return fmt.Errorf("%q is not a size such as 512MiB or 2GiB", value)
+	}
+	if n*scale < MinMemoryBytes {
+		return fmt.Errorf("%q is less than the least, %dMiB", value, MinMemoryBytes>>20)
+	}
+	c.MemoryBytes = int64(n * scale)
+	return nil
+}
+
+func setDefaultPartitions(c *Config, value string) error {
+	n, err := strconv.ParseInt(value, 10, 32)
+	if err != nil || n < 1 || n > maxDefaultPartitions {
+		return fmt.Errorf("%q is not a number from 1 to %d", value, maxDefaultPartitions)
+	}
+	c.DefaultPartitions = int32(n)
+	return nil
+}
+
+func setLogLevel(c *Config, value string) error {
+	if err := among(strings.ToLower(value), "debug", "info", "warn", "error"); err != nil {
+		return err
+	}
+	return c.LogLevel.UnmarshalText([]byte(value))
+}
+
+// suggest returns a question naming the known word nearest to a misspelt one,
+// or nothing if none is near.
+func suggest(word string, known []string) string {
+	word = strings.ToLower(word[:min(len(word), 64)])
+	nearest := slices.MinFunc(known, func(a, b string) int { return distance(word, a) - distance(word, b) })
+	if distance(word, nearest) > max(2, len(nearest)/2) {
+		return ""
+	}
+	return fmt.Sprintf(" (did you mean %q?)", nearest)
+}
+
+// distance is the fewest bytes to insert, delete or replace to turn a into b.
+func distance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0]++
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}
