@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -15,6 +16,10 @@ const (
 	reserveBytes = 256 << 20
 	// maxGroup is the most buffers that one pwritev takes.
 	maxGroup = 1024
+	// spacing is the least time between the starts of two commits. Thousands of
+	// tiny commits a second gain a little at the median, and on a small virtual
+	// machine cost several times as much at p99.
+	spacing = 800 * time.Microsecond
 )
 
 // An entry is whole blocks at an aligned address, and whom to tell once they
@@ -44,11 +49,18 @@ func createLog(path string) (*commitLog, error) {
 func (l *commitLog) commitLoop() error {
 	var (
 		end, reserved int64
+		began         time.Time
 		group         []entry
 		buffers       [][]byte
 	)
 	for {
 		group, buffers = append(group[:0], <-l.entries), buffers[:0]
+		if wait := spacing - time.Since(began); wait > 0 {
+			// time.Sleep would round this up to a millisecond.
+			pause := unix.NsecToTimespec(int64(wait))
+			_ = unix.Nanosleep(&pause, nil) // a signal may cut it short
+		}
+		began = time.Now()
 		for len(l.entries) > 0 && len(group) < maxGroup {
 			group = append(group, <-l.entries)
 		}
