@@ -59,6 +59,9 @@ func (r *run) complain(format string, args ...any) {
 }
 
 func TestHistoryUnderFaultsHasNoAnomaly(t *testing.T) {
+	if !isolated(t) {
+		return
+	}
 	duration := 10 * time.Minute
 	if testing.Short() {
 		duration = time.Minute
@@ -81,9 +84,7 @@ func TestHistoryUnderFaultsHasNoAnomaly(t *testing.T) {
 	for id := 1; id <= nodes; id++ {
 		r.start(id)
 	}
-	for id := 1; id <= nodes; id++ {
-		r.awaitReady(id)
-	}
+	r.awaitAllReady()
 	r.history.Final = r.readFinal()
 	r.judge()
 }

@@ -3,60 +3,42 @@
 package faults
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"syscall"
 	"testing"
+
+	"github.com/millrace-io/millrace/test/internal/proc"
 )
 
-const (
-	// binaryVariable names the server to test. Without it, one is built.
-	binaryVariable = "MILLRACE_BINARY"
-	// isolatedVariable marks the copy of this program that is in the namespaces.
-	isolatedVariable = "FAULTS_ISOLATED"
-)
+func TestMain(m *testing.M) { proc.Main(m) }
 
-// TestMain runs the tests again in new network and mount namespaces, so that
-// they can neither reach nor change the machine's own network.
-func TestMain(m *testing.M) {
-	if os.Getenv(isolatedVariable) != "" {
-		os.Exit(m.Run())
+// isolated says whether this is the copy of the test that has namespaces of its
+// own. If not, it runs that copy, which can neither reach nor change the
+// machine's network, and whose processes all end when it does.
+func isolated(t *testing.T) bool {
+	const marker = "FAULTS_ISOLATED"
+	if os.Getenv(marker) != "" && os.Getpid() == 1 {
+		return true
 	}
-	if err := runIsolated(); err != nil {
-		fmt.Println(err)
-		os.Exit(1)
-	}
-}
-
-func runIsolated() error {
 	if os.Geteuid() != 0 {
-		return errors.New("the fault test makes network namespaces, so it must run as root")
+		t.Fatal("this test makes network namespaces, so it must run as root")
 	}
 	for _, tool := range []string{"ip", "nft"} {
 		if _, err := exec.LookPath(tool); err != nil {
-			return fmt.Errorf("the fault test needs iproute2 and nftables: %w", err)
+			t.Fatalf("this test needs iproute2 and nftables: %v", err)
 		}
 	}
-	binary := os.Getenv(binaryVariable)
-	if binary == "" {
-		dir, err := os.MkdirTemp("", "millrace-build-")
-		if err != nil {
-			return err
-		}
-		defer os.RemoveAll(dir)
-		binary = filepath.Join(dir, "millrace")
-		build := exec.Command("go", "build", "-o", binary, "../../cmd/millrace")
-		build.Env = append(os.Environ(), "CGO_ENABLED=0")
-		if output, err := build.CombinedOutput(); err != nil {
-			return fmt.Errorf("build the server: %w\n%s", err, output)
-		}
-	}
-	cmd := exec.Command("/proc/self/exe", os.Args[1:]...)
-	cmd.Env = append(os.Environ(), binaryVariable+"="+binary, isolatedVariable+"=1")
+	cmd := exec.Command("/proc/self/exe", "-test.run=^"+t.Name()+"$", fmt.Sprint("-test.v=", testing.Verbose()),
+		fmt.Sprint("-test.short=", testing.Short()), fmt.Sprint("-seed=", *seedFlag), fmt.Sprint("-duration=", *durationFlag))
+	cmd.Env = append(os.Environ(), "MILLRACE_BINARY="+proc.Binary(t), marker+"=1")
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
-	cmd.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL}
-	return cmd.Run()
+	cmd.SysProcAttr = &syscall.SysProcAttr{
+		Cloneflags: syscall.CLONE_NEWPID, Unshareflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL,
+	}
+	if err := cmd.Run(); err != nil {
+		t.Fatal(err)
+	}
+	return false
 }

@@ -121,9 +121,7 @@ func (r *run) awaitMajority() {
 // awaitRecovery demands that everything works again.
 func (r *run) awaitRecovery() {
 	since := r.now()
-	for id := 1; id <= nodes; id++ {
-		r.awaitReady(id)
-	}
+	r.awaitAllReady()
 	r.awaitPartitions("producers, end offsets and committed offsets", func(p int) bool {
 		return r.produced[p] < since || !answered(r.history.Ends, p, since) || !answered(r.history.Committed, p, since)
 	})

@@ -3,6 +3,7 @@
 package faults
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -12,7 +13,7 @@ import (
 	"testing"
 )
 
-// The test runs in network and mount namespaces of its own (see TestMain), where
+// The test runs in network and mount namespaces of its own (see isolated), where
 // it holds a bridge. Each node is in a further namespace on that bridge. Nothing
 // has a route out, and the kernel removes it all when the processes end.
 
@@ -36,7 +37,7 @@ func buildNetwork(t *testing.T) {
 	if err := os.MkdirAll(names, 0o755); err != nil {
 		t.Fatal(err)
 	}
-	if err := syscall.Mount("tmpfs", names, "tmpfs", 0, ""); err != nil {
+	if err := errors.Join(syscall.Mount("tmpfs", names, "tmpfs", 0, ""), syscall.Mount("proc", "/proc", "proc", 0, "")); err != nil {
 		t.Fatal(err)
 	}
 	ip := func(format string, args ...any) {

@@ -3,120 +3,95 @@
 package faults
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/millrace-io/millrace/test/internal/proc"
 )
 
 func kafkaAddress(id int) string { return nodeIP(id) + ":9092" }
 
-// server is one life of a node's process.
+// server is a node, and what the run has done to it.
 type server struct {
-	cmd    *exec.Cmd
-	exited chan struct{}
+	*proc.Node
+	wanted bool
+	lives  int
 }
 
 func (r *run) startCluster() {
-	r.t.Cleanup(func() {
-		for id, s := range r.servers {
-			if s != nil {
-				_ = s.cmd.Process.Kill() // it may have crashed
-				r.reap(id)
-			}
-		}
-	})
+	var founders []string
 	for id := 1; id <= nodes; id++ {
-		r.start(id)
+		founders = append(founders, nodeIP(id))
 	}
 	for id := 1; id <= nodes; id++ {
-		r.awaitReady(id)
+		n := proc.NewNode(r.t, "--bind", nodeIP(id), "--cluster", strings.Join(founders, ","), "--insecure")
+		n.Kafka, n.HTTP, n.Peer = kafkaAddress(id), nodeIP(id)+":8080", nodeIP(id)+":7390"
+		n.DataDir, n.Prefix = filepath.Join(r.dir, namespace(id)), []string{"ip", "netns", "exec", namespace(id)}
+		r.servers[id] = &server{Node: n}
+		r.t.Cleanup(func() { r.saveLog(id) })
+		r.start(id)
+	}
+	r.awaitAllReady()
+}
+
+func (r *run) saveLog(id int) {
+	s := r.servers[id]
+	if err := os.WriteFile(filepath.Join(r.dir, fmt.Sprintf("node%d-%03d.log", id, s.lives)), []byte(s.Log()), 0o644); err != nil {
+		r.t.Error(err)
 	}
 }
 
 func (r *run) start(id int) {
-	r.note("  node %d starts", id)
-	log, err := os.OpenFile(filepath.Join(r.dir, namespace(id)+".log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o644)
-	if err != nil {
-		r.t.Fatal(err)
+	s := r.servers[id]
+	if s.lives > 0 {
+		r.saveLog(id)
 	}
-	defer log.Close()
-	// ip replaces itself with the server, so signals reach the server.
-	cmd := exec.Command("ip", "netns", "exec", namespace(id), os.Getenv(binaryVariable), "serve", "--insecure",
-		"--data-dir", filepath.Join(r.dir, namespace(id)), "--bind", nodeIP(id),
-		"--cluster", strings.Join([]string{nodeIP(1), nodeIP(2), nodeIP(3)}, ","))
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	if err := cmd.Start(); err != nil {
-		r.t.Fatal(err)
-	}
-	s := &server{cmd, make(chan struct{})}
-	r.servers[id] = s
-	go func() {
-		_ = cmd.Wait() // judged by ProcessState
-		close(s.exited)
-	}()
+	s.wanted = true
+	s.lives++
+	r.note("  node %d starts life %d", id, s.lives)
+	s.Launch()
 }
 
 func (r *run) signal(id int, signal syscall.Signal) {
 	r.note("  node %d: %v", id, signal)
-	if err := r.servers[id].cmd.Process.Signal(signal); err != nil {
-		r.t.Fatalf("node %d: %v", id, err)
-	}
-}
-
-// reap waits for a node that was told to end.
-func (r *run) reap(id int) *os.ProcessState {
-	s := r.servers[id]
-	select {
-	case <-s.exited:
-	case <-time.After(patience):
-		r.dumpStacks()
-		r.t.Fatalf("node %d has not exited after %s", id, patience)
-	}
-	r.servers[id] = nil
-	return s.cmd.ProcessState
+	r.servers[id].Signal(signal)
 }
 
 func (r *run) kill(ids ...int) {
+	r.checkRunning()
 	for _, id := range ids {
+		r.servers[id].wanted = false
 		r.signal(id, syscall.SIGKILL)
 	}
 	for _, id := range ids {
-		r.reap(id)
+		r.servers[id].AwaitExit()
 	}
 }
 
 func (r *run) terminate(id int) {
-	r.signal(id, syscall.SIGTERM)
-	if state := r.reap(id); !state.Success() {
-		r.t.Fatalf("node %d ended on SIGTERM with %v", id, state)
-	}
+	r.note("  node %d: SIGTERM", id)
+	r.servers[id].wanted = false
+	r.servers[id].Stop()
 }
 
 func (r *run) checkRunning() {
 	for id, s := range r.servers {
-		if s == nil {
-			continue
-		}
-		select {
-		case <-s.exited:
-			r.t.Fatalf("node %d stopped by itself: %v", id, s.cmd.ProcessState)
-		default:
+		if s != nil && s.wanted && !s.Running() {
+			r.t.Fatalf("node %d stopped by itself, with status %d", id, s.AwaitExit())
 		}
 	}
 }
 
 // dumpStacks ends the nodes so that their logs show where each was stuck.
 func (r *run) dumpStacks() {
-	for _, s := range r.servers {
-		if s != nil {
-			_ = s.cmd.Process.Signal(syscall.SIGQUIT) // it may have crashed
+	for _, s := range r.servers[1:] {
+		if s.Running() {
+			s.Signal(syscall.SIGQUIT)
 		}
 	}
 	time.Sleep(time.Second)
@@ -124,21 +99,16 @@ func (r *run) dumpStacks() {
 
 func (r *run) awaitReady(id int) {
 	r.await(fmt.Sprintf("node %d to be ready", id), func() error {
-		ctx, cancel := context.WithTimeout(r.t.Context(), probeTimeout)
-		defer cancel()
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+nodeIP(id)+":8080/readyz", nil)
-		if err != nil {
-			return err
+		status, body, err := r.servers[id].Get("/readyz")
+		if err == nil && status != http.StatusOK {
+			return fmt.Errorf("status %d: %s", status, body)
 		}
-		// A transport of its own uses no proxy and keeps no connection.
-		response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
-		if err != nil {
-			return err
-		}
-		defer response.Body.Close()
-		if response.StatusCode != http.StatusOK {
-			return errors.New(response.Status)
-		}
-		return nil
+		return err
 	})
+}
+
+func (r *run) awaitAllReady() {
+	for id := 1; id <= nodes; id++ {
+		r.awaitReady(id)
+	}
 }
