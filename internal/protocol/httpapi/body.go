@@ -1,0 +1,98 @@
+package httpapi
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"mime"
+	"net/http"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/millrace-io/millrace/internal/api"
+)
+
+const maxBodyBytes = 1 << 20
+
+func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	if r.ContentLength == 0 {
+		return nil, nil
+	}
+	// After a refusal the deadline stays, for the server then drains the body.
+	control := http.NewResponseController(w)
+	_ = control.SetReadDeadline(time.Now().Add(transferTimeout))
+	tooLarge := refuse(api.BodyTooLarge, "the body is larger than the limit of %d MiB", maxBodyBytes>>20)
+	if r.ContentLength > maxBodyBytes {
+		return nil, tooLarge
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
+	switch {
+	case errors.As(err, new(*http.MaxBytesError)):
+		return nil, tooLarge
+	case err != nil:
+		return nil, refuse(api.InvalidRequest, "the body could not be read: %v", err)
+	case len(body) > 0 && (r.Method == http.MethodGet || r.Method == http.MethodDelete):
+		return nil, refuse(api.InvalidRequest, "%s takes no body", r.Method)
+	}
+	_ = control.SetReadDeadline(time.Time{})
+	return body, nil
+}
+
+// decode returns the request's body, which must be one JSON object with no
+// unknown or repeated field.
+func decode[Body any](r *request) (body Body, err error) {
+	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != "application/json" {
+		return body, refuse(api.UnsupportedMediaType, "send the body with Content-Type: application/json")
+	}
+	if !utf8.Valid(r.body) || !bytes.HasPrefix(bytes.TrimSpace(r.body), []byte("{")) {
+		return body, refuse(api.InvalidRequest, "the body must be a JSON object, in UTF-8")
+	}
+	// This also bounds the nesting that checkNames recurses through.
+	if err := json.Unmarshal(r.body, new(json.RawMessage)); err != nil {
+		return body, refuse(api.InvalidRequest, "the body is not JSON: %v", err)
+	}
+	names := json.NewDecoder(bytes.NewReader(r.body))
+	names.UseNumber()
+	if err := checkNames(names); err != nil {
+		return body, err
+	}
+	decoder := json.NewDecoder(bytes.NewReader(r.body))
+	decoder.DisallowUnknownFields()
+	err = decoder.Decode(&body)
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return body, refuse(api.InvalidRequest, "the field %.100s cannot hold a JSON %.100s: it takes %s", mismatch.Field, mismatch.Value, mismatch.Type.Kind())
+	} else if err != nil {
+		return body, refuse(api.InvalidRequest, "the body is not understood: %.200s", strings.TrimPrefix(err.Error(), "json: "))
+	}
+	return body, nil
+}
+
+// checkNames walks one valid value, and refuses an object that repeats a name,
+// of which encoding/json would keep the last, in any letter case.
+func checkNames(decoder *json.Decoder) error {
+	opening, err := decoder.Token()
+	if _, nests := opening.(json.Delim); err != nil || !nests {
+		return err
+	}
+	seen := map[string]bool{}
+	for decoder.More() {
+		if opening == json.Delim('{') {
+			token, err := decoder.Token()
+			if err != nil {
+				return err
+			}
+			name, _ := token.(string)
+			if seen[strings.ToLower(name)] {
+				return refuse(api.InvalidRequest, "the field %.100q is repeated", name)
+			}
+			seen[strings.ToLower(name)] = true
+		}
+		if err := checkNames(decoder); err != nil {
+			return err
+		}
+	}
+	_, err = decoder.Token()
+	return err
+}

@@ -1,0 +1,57 @@
+package httpapi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/millrace-io/millrace/internal/api"
+	"github.com/millrace-io/millrace/internal/broker"
+)
+
+// codes gives the code for each way in which the broker fails. The first match
+// counts.
+var codes = []struct {
+	err  error
+	code api.Code
+}{
+	{broker.ErrInvalidName, api.InvalidRequest},
+	{broker.ErrInvalidSetting, api.InvalidRequest},
+	{broker.ErrInvalidPartitions, api.InvalidRequest},
+	{broker.ErrInvalidReplicas, api.InvalidRequest},
+	{broker.ErrInvalidSubscription, api.InvalidRequest},
+	{broker.ErrUnknownPartition, api.InvalidRequest},
+	{broker.ErrUnknownTopic, api.UnknownTopic},
+	{broker.ErrUnknownSubscription, api.UnknownSubscription},
+	{broker.ErrTopicExists, api.TopicExists},
+	{broker.ErrSubscriptionActive, api.SubscriptionActive},
+	{broker.ErrUnavailable, api.Unavailable},
+	{broker.ErrSubscriptionUnavailable, api.Unavailable},
+	{context.DeadlineExceeded, api.Unavailable},
+	{context.Canceled, api.Unavailable},
+}
+
+func refuse(code api.Code, format string, args ...any) error {
+	return &api.Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func (s *server) fail(w http.ResponseWriter, r *http.Request, err error) {
+	failure := explain(err)
+	if failure.Code == api.Internal {
+		s.Logger.Error("an HTTP request failed unexpectedly", "route", r.Pattern, "error", err)
+	}
+	writeJSON(w, failure.Code.Status(), api.Failure{Error: failure})
+}
+
+func explain(err error) *api.Error {
+	if refusal, ok := errors.AsType[*api.Error](err); ok {
+		return refusal
+	}
+	for _, known := range codes {
+		if errors.Is(err, known.err) {
+			return &api.Error{Code: known.code, Message: err.Error()}
+		}
+	}
+	return &api.Error{Code: api.Internal, Message: err.Error()}
+}

@@ -1,0 +1,38 @@
+package httpapi
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	"github.com/millrace-io/millrace/internal/api"
+	"github.com/millrace-io/millrace/internal/version"
+)
+
+// health consults nothing, so that losing a quorum gets no node restarted.
+func (s *server) health(w http.ResponseWriter, _ *http.Request) {
+	writeJSON(w, http.StatusOK, api.Health{Status: "ok"})
+}
+
+func (s *server) readiness(w http.ResponseWriter, r *http.Request) {
+	if err := s.Ready(); err != nil {
+		s.fail(w, r, refuse(api.Unavailable, "%v", err))
+		return
+	}
+	writeJSON(w, http.StatusOK, api.Health{Status: "ok"})
+}
+
+func (s *server) describeServer(context.Context, *request) (api.Server, error) {
+	answer := api.Server{
+		Version:   version.String(),
+		ClusterID: fmt.Sprintf("%016x", s.Broker.ClusterID()),
+		NodeID:    int32(s.Broker.Self()),
+		Kafka:     []string{},
+	}
+	for _, node := range s.Broker.Brokers() {
+		if address := node.Advertised["kafka"]; address != "" {
+			answer.Kafka = append(answer.Kafka, address)
+		}
+	}
+	return answer, nil
+}

@@ -1,0 +1,129 @@
+package httpapi
+
+import (
+	"context"
+	"net/http"
+	"slices"
+
+	"github.com/millrace-io/millrace/internal/api"
+	"github.com/millrace-io/millrace/internal/broker"
+	"github.com/millrace-io/millrace/internal/catalog"
+)
+
+func (s *server) listTopics(ctx context.Context, r *request) (api.TopicPage, error) {
+	all, err := s.Broker.ListTopics(ctx, r.namespace)
+	if err != nil {
+		return api.TopicPage{}, err
+	}
+	topics, next, err := page(r, all, broker.ShortName)
+	return api.TopicPage{Topics: translate(topics, topicSummary), Next: next}, err
+}
+
+func (s *server) createTopic(ctx context.Context, r *request) (api.Topic, error) {
+	body, err := decode[api.NewTopic](r)
+	if err != nil {
+		return api.Topic{}, err
+	}
+	spec := broker.TopicSpec{Name: body.Name, Settings: body.Settings}
+	if spec.Partitions, err = optionalCount("partitions", body.Partitions); err != nil {
+		return api.Topic{}, err
+	}
+	if spec.Replicas, err = optionalCount("replicas", body.Replicas); err != nil {
+		return api.Topic{}, err
+	}
+	topic, err := s.Broker.CreateTopic(ctx, r.namespace, spec)
+	if err != nil {
+		return api.Topic{}, err
+	}
+	r.status = http.StatusCreated
+	return topicWithSettings(topic), nil
+}
+
+// optionalCount refuses a zero, which the broker would take for "left out".
+func optionalCount[N int | int32](field string, count *N) (N, error) {
+	switch {
+	case count == nil:
+		return 0, nil
+	case *count == 0:
+		return 0, refuse(api.InvalidRequest, "%s must be at least 1", field)
+	}
+	return *count, nil
+}
+
+func (s *server) describeTopic(ctx context.Context, r *request) (api.Topic, error) {
+	topic, err := s.currentTopic(ctx, r)
+	if err != nil {
+		return api.Topic{}, err
+	}
+	return topicWithSettings(topic), nil
+}
+
+// currentTopic shows a change just made through another node. Without a quorum,
+// it shows the topic as this node last heard.
+func (s *server) currentTopic(ctx context.Context, r *request) (*catalog.Topic, error) {
+	lookup := s.Broker.Lookup(r.namespace)
+	_ = lookup.Refresh(ctx)
+	return lookup.Topic(ctx, r.PathValue("name"))
+}
+
+func (s *server) listPartitions(ctx context.Context, r *request) (api.PartitionList, error) {
+	topic, err := s.currentTopic(ctx, r)
+	if err != nil {
+		return api.PartitionList{}, err
+	}
+	return api.PartitionList{Partitions: translate(s.Broker.DescribePartitions(ctx, topic), func(p broker.PartitionState) api.Partition {
+		answer := api.Partition{
+			Partition: p.Index, Owner: int32(p.Leader.Node), Epoch: p.Leader.Epoch,
+			Start: p.Bounds.Start, End: p.Bounds.End, Bytes: p.Bounds.Bytes,
+		}
+		if p.Err != nil {
+			answer.Start, answer.End, answer.Bytes, answer.Error = -1, -1, -1, p.Err.Error()
+		}
+		return answer
+	})}, nil
+}
+
+func (s *server) alterTopic(ctx context.Context, r *request) (api.AlteredTopic, error) {
+	body, err := decode[api.Alteration](r)
+	if err != nil {
+		return api.AlteredTopic{}, err
+	}
+	if body.Partitions == nil && len(body.Set)+len(body.Unset) == 0 {
+		return api.AlteredTopic{}, refuse(api.InvalidRequest, "nothing to change: give partitions, set or unset")
+	}
+	if i := slices.IndexFunc(body.Unset, func(name string) bool { _, set := body.Set[name]; return set }); i >= 0 {
+		return api.AlteredTopic{}, refuse(api.InvalidRequest, "%.100q is both set and unset", body.Unset[i])
+	}
+	change := broker.Alteration{Set: body.Set, Unset: body.Unset, DryRun: r.dryRun}
+	if change.Partitions, err = optionalCount("partitions", body.Partitions); err != nil {
+		return api.AlteredTopic{}, err
+	}
+	before, after, err := s.Broker.AlterTopic(ctx, r.namespace, r.PathValue("name"), change)
+	if err != nil {
+		return api.AlteredTopic{}, err
+	}
+	return api.AlteredTopic{Before: topicWithSettings(before), After: topicWithSettings(after), DryRun: r.dryRun}, nil
+}
+
+func (s *server) deleteTopic(ctx context.Context, r *request) (api.Deletion, error) {
+	name := r.PathValue("name")
+	_, err := s.Broker.DeleteTopic(ctx, r.namespace, name, r.dryRun)
+	return api.Deletion{Name: name, DryRun: r.dryRun}, err
+}
+
+func topicSummary(topic *catalog.Topic) api.Topic {
+	return api.Topic{
+		Name:       broker.ShortName(topic),
+		Partitions: topic.Partitions,
+		Replicas:   topic.Class.Replicas,
+		Durability: string(topic.Class.Durability),
+	}
+}
+
+func topicWithSettings(topic *catalog.Topic) api.Topic {
+	answer := topicSummary(topic)
+	answer.Settings = translate(broker.Settings(topic), func(s broker.Setting) api.Setting {
+		return api.Setting{Name: s.Name, Value: s.Value, Set: s.Set, NoEffect: s.NoEffect}
+	})
+	return answer
+}
