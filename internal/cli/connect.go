@@ -1,8 +1,24 @@
 package cli
 
-import "github.com/millrace-io/millrace/internal/api"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
 
-const defaultServer = "127.0.0.1:" + api.DefaultPort
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/millrace-io/millrace/internal/api"
+)
+
+const (
+	defaultServer = "127.0.0.1:" + api.DefaultPort
+	// defaultPatience outlasts a failover.
+	defaultPatience = 30 * time.Second
+	retryInterval   = 100 * time.Millisecond
+)
 
 // client returns a client for the server and namespace that the flags name.
 func (a *app) client() (*api.Client, error) {
@@ -11,4 +27,47 @@ func (a *app) client() (*api.Client, error) {
 		return nil, usageError{err}
 	}
 	return client, nil
+}
+
+// withClient makes a command's RunE of a function that calls the server.
+func (a *app) withClient(run func(ctx context.Context, client *api.Client, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		client, err := a.client()
+		if err != nil {
+			return err
+		}
+		return run(cmd.Context(), client, args)
+	}
+}
+
+// kafkaAddresses asks a node where the cluster speaks Kafka.
+func kafkaAddresses(ctx context.Context, client *api.Client) ([]string, error) {
+	server, err := client.Server(ctx)
+	if err == nil && len(server.Kafka) == 0 {
+		err = errors.New("no running node has a Kafka listener, which messages travel through")
+	}
+	return server.Kafka, err
+}
+
+// dialKafka returns a client that has reached one of addresses.
+func dialKafka(ctx context.Context, addresses []string, options ...kgo.Opt) (*kgo.Client, error) {
+	client, err := kgo.NewClient(append([]kgo.Opt{
+		kgo.SeedBrokers(addresses...),
+		kgo.ClientID("millrace-cli"),
+		kgo.DisableClientMetrics(),
+		kgo.MetadataMinAge(retryInterval),
+		kgo.RetryBackoffFn(func(failures int) time.Duration { return time.Duration(min(failures, 10)) * retryInterval }),
+	}, options...)...)
+	if err != nil {
+		return nil, err
+	}
+	if err := client.Ping(ctx); err != nil {
+		client.Close()
+		return nil, fmt.Errorf("the server advertises Kafka at %s, which does not answer from here (see its --advertise): %w", strings.Join(addresses, ", "), err)
+	}
+	return client, nil
+}
+
+func addTimeoutFlag(cmd *cobra.Command, timeout *time.Duration) {
+	cmd.Flags().DurationVar(timeout, "timeout", defaultPatience, "how long to keep trying while the cluster does not answer")
 }

@@ -57,6 +57,11 @@ func newRootCommand(app *app) *cobra.Command {
 	completeFlag(root, "output", app.output.complete)
 
 	root.AddCommand(
+		newProduceCommand(app),
+		newConsumeCommand(app),
+		newTopicCommand(app),
+		newSubCommand(app),
+		newBenchCommand(app),
 		newVersionCommand(app),
 	)
 	root.InitDefaultCompletionCmd()

@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/millrace-io/millrace/internal/api"
+)
+
+// completionTimeout keeps a missing server from freezing the shell.
+const completionTimeout = 2 * time.Second
+
+// nameLister returns the first page of the names that begin with prefix.
+type nameLister func(ctx context.Context, client *api.Client, prefix string) []string
+
+func topicNames(ctx context.Context, client *api.Client, prefix string) (names []string) {
+	page, _ := client.Topics(ctx, prefix, "")
+	for _, topic := range page.Topics {
+		names = append(names, topic.Name)
+	}
+	return names
+}
+
+func subscriptionNames(ctx context.Context, client *api.Client, prefix string) (names []string) {
+	page, _ := client.Subscriptions(ctx, prefix, "")
+	for _, subscription := range page.Subscriptions {
+		// A tab or a line break would be read as part of the shell's protocol.
+		if printable(subscription.Name) == subscription.Name {
+			names = append(names, subscription.Name)
+		}
+	}
+	return names
+}
+
+// completeNames offers names from the server, or none if it does not answer.
+func (a *app) completeNames(list nameLister) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
+		client, err := a.client()
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
+		defer cancel()
+		return list(ctx, client, prefix), cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+// completeFirst offers names for the first argument, and files for the others.
+func (a *app) completeFirst(list nameLister) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveDefault
+		}
+		return a.completeNames(list)(cmd, args, prefix)
+	}
+}

@@ -1,0 +1,267 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/millrace-io/millrace/internal/api"
+)
+
+// surveyInterval is how often a consumer looks for what no message tells it: new
+// partitions, retention, and the progress of its subscription's other members.
+const surveyInterval = 2 * time.Second
+
+// consumeFlags is the command line of consume.
+type consumeFlags struct {
+	from, until position
+	limit       int64
+	sub         string
+	partitions  []int32
+	timeout     time.Duration
+}
+
+func newConsumeCommand(app *app) *cobra.Command {
+	f := consumeFlags{from: position{target: api.ToStart, text: string(api.ToStart)}}
+	cmd := &cobra.Command{
+		Use:   "consume TOPIC",
+		Short: "Print a topic's messages",
+		Long: `Print a topic's messages, one value a line, and wait for more.
+
+A PLACE is start, end, an offset, a time such as 2026-01-31T09:00:00Z, or a time
+from now such as -1h. Nothing is acknowledged without --sub. With it, the command
+joins that Kafka group, goes on from where the group stopped, and acknowledges
+what it has printed.`,
+		SuggestFor: []string{"read", "tail", "subscribe", "receive"},
+		Example: `  millrace consume orders --until end
+  millrace consume orders --from -1h -o json
+  millrace consume orders --sub billing -n 100`,
+		Args:              arguments("TOPIC"),
+		ValidArgsFunction: app.completeFirst(topicNames),
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.Var(&f.from, "from", "where to begin; with --sub, only where the subscription has no place yet")
+	flags.Var(&f.until, "until", "stop before this place (default: never)")
+	flags.Int64VarP(&f.limit, "count", "n", 0, "stop after `N` messages")
+	flags.StringVar(&f.sub, "sub", "", "read as the subscription `NAME`, and acknowledge")
+	flags.Int32SliceVarP(&f.partitions, "partition", "p", nil, "read only these `partitions`")
+	addTimeoutFlag(cmd, &f.timeout)
+	completeFlag(cmd, "sub", app.completeNames(subscriptionNames))
+
+	cmd.RunE = app.withClient(func(ctx context.Context, client *api.Client, args []string) error {
+		switch {
+		case flags.Changed("count") && f.limit < 1, f.timeout <= 0:
+			return usagef("-n and --timeout must be positive")
+		case flags.Changed("sub") && f.sub == "":
+			return usagef("--sub needs a name")
+		case f.sub != "" && len(f.partitions) > 0:
+			return usagef("a subscription shares out the partitions itself: give --sub or --partition, not both")
+		case f.until.target == api.ToStart:
+			return usagef("nothing comes before the start: --until takes end, an offset or a time")
+		case f.limit == 0:
+			f.limit = math.MaxInt64
+		}
+		c := &consumer{consumeFlags: f, app: app, topic: args[0], printer: newPrinter(app)}
+		err := c.run(ctx, client, flags.Changed("from"))
+		if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+			return nil // an interrupt is how a consumer is stopped
+		}
+		return err
+	})
+	return cmd
+}
+
+// consumer is one run of consume.
+type consumer struct {
+	consumeFlags
+	app     *app
+	topic   string
+	printer *printer
+
+	admin  *kadm.Client
+	client *kgo.Client
+	// spans holds what is left to print of each partition.
+	spans map[int32]*span
+	// bounded is set once every span has its stop.
+	bounded bool
+}
+
+func (c *consumer) run(ctx context.Context, client *api.Client, fromGiven bool) error {
+	topic, err := client.Topic(ctx, c.topic)
+	if err != nil {
+		return err
+	}
+	for _, p := range c.partitions {
+		if p < 0 || p >= topic.Partitions {
+			return fmt.Errorf("topic %s has no partition %d: its last is %d", c.topic, p, topic.Partitions-1)
+		}
+	}
+	addresses, err := kafkaAddresses(ctx, client)
+	if err != nil {
+		return err
+	}
+	adminClient, err := dialKafka(ctx, addresses)
+	if err != nil {
+		return err
+	}
+	defer adminClient.Close()
+	c.admin = kadm.NewClient(adminClient)
+
+	if err := c.persist(ctx, func(ctx context.Context) error { return c.plan(ctx, fromGiven) }); err != nil || c.finished() {
+		return err
+	}
+	if c.client, err = dialKafka(ctx, addresses, c.options()...); err != nil {
+		return err
+	}
+	defer c.client.CloseAllowingRebalance()
+	for surveyAt := time.Now().Add(surveyInterval); !c.finished(); {
+		if err := c.poll(ctx, surveyAt); err != nil {
+			return err
+		}
+		if !c.finished() && !time.Now().Before(surveyAt) {
+			if err := c.persist(ctx, c.survey); err != nil {
+				return err
+			}
+			surveyAt = time.Now().Add(surveyInterval)
+		}
+	}
+	return nil
+}
+
+func (c *consumer) options() []kgo.Opt {
+	offsets := map[int32]kgo.Offset{}
+	for partition, span := range c.spans {
+		if !span.done() || c.sub != "" {
+			offsets[partition] = kgo.NewOffset().At(min(span.next, span.end))
+		}
+	}
+	options := []kgo.Opt{
+		kgo.FetchMaxWait(time.Second),
+		kgo.FetchMaxBytes(16 << 20),
+		// A marker may hold a partition's last offset.
+		kgo.KeepControlRecords(),
+		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
+	}
+	if c.sub == "" {
+		return append(options, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{c.topic: offsets}))
+	}
+	return append(options,
+		kgo.ConsumerGroup(c.sub), kgo.ConsumeTopics(c.topic),
+		// Between them, these two are offered by every common client.
+		kgo.Balancers(kgo.RangeBalancer(), kgo.CooperativeStickyBalancer()),
+		kgo.DisableAutoCommit(), kgo.BlockRebalanceOnPoll(),
+		kgo.AdjustFetchOffsetsFn(func(_ context.Context, assigned map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
+			for partition, committed := range assigned[c.topic] {
+				if planned, ok := offsets[partition]; ok && committed.EpochOffset().Offset < 0 {
+					assigned[c.topic][partition] = planned
+				}
+			}
+			return assigned, nil
+		}),
+	)
+}
+
+// poll prints what arrives by deadline, and only then acknowledges it.
+func (c *consumer) poll(ctx context.Context, deadline time.Time) error {
+	pollCtx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	fetches := c.client.PollFetches(pollCtx)
+	defer c.client.AllowRebalance()
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if c.untilHasCome() {
+		if err := c.persist(ctx, c.bound); err != nil {
+			return err
+		}
+	}
+
+	last := map[int32]*kgo.Record{}
+	for record := range fetches.RecordsAll() {
+		span := c.span(record.Partition)
+		if c.limit == 0 || !span.take(record.Offset) {
+			continue
+		}
+		if last[record.Partition] = record; !record.Attrs.IsControl() {
+			c.printer.print(record)
+			c.limit--
+		}
+	}
+	if err := c.printer.flush(); err != nil {
+		return err
+	}
+	if err := c.acknowledge(ctx, last); err != nil {
+		return err
+	}
+	fetches.EachPartition(func(p kgo.FetchTopicPartition) {
+		if span := c.spans[p.Partition]; span != nil && len(p.Records) > 0 && span.done() {
+			c.client.PauseFetchPartitions(map[string][]int32{c.topic: {p.Partition}})
+		}
+	})
+	return c.checkFetches(fetches)
+}
+
+func (c *consumer) acknowledge(ctx context.Context, last map[int32]*kgo.Record) error {
+	if c.sub == "" || len(last) == 0 {
+		return nil
+	}
+	records := make([]*kgo.Record, 0, len(last))
+	for _, record := range last {
+		records = append(records, record)
+	}
+	// What was printed is acknowledged even after an interrupt.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), c.timeout)
+	defer cancel()
+	if err := c.client.CommitRecords(ctx, records...); err != nil {
+		return fmt.Errorf("the last messages printed were not acknowledged, so %q may get them again: %w", c.sub, err)
+	}
+	return nil
+}
+
+// checkFetches passes over the failures that the client recovers from. If the
+// cluster has gone for good, the next survey finds out.
+func (c *consumer) checkFetches(fetches kgo.Fetches) error {
+	for _, failure := range fetches.Errors() {
+		switch err := failure.Err; {
+		case errors.Is(err, context.DeadlineExceeded):
+		case errors.As(err, new(*kgo.ErrDataLoss)):
+			c.app.notef("%v", err)
+		case isUnknownTopic(err):
+			return explainRefusal(err)
+		case errors.As(err, new(*kgo.ErrGroupSession)):
+			if !isTransient(err) && !isLostMembership(err) {
+				return fmt.Errorf("join subscription %q: %w", c.sub, err)
+			}
+		default:
+			return fmt.Errorf("read partition %d of %s: %w", failure.Partition, c.topic, err)
+		}
+	}
+	return nil
+}
+
+// persist repeats step through a failover, for as long as --timeout allows.
+func (c *consumer) persist(ctx context.Context, step func(context.Context) error) error {
+	patience, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	for {
+		err := step(patience)
+		if err == nil || !isTransient(err) {
+			return explainRefusal(err)
+		}
+		select {
+		case <-time.After(retryInterval):
+		case <-patience.Done():
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+			return fmt.Errorf("the cluster did not answer for %v (--timeout): %w", c.timeout, err)
+		}
+	}
+}

@@ -1,0 +1,231 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/millrace-io/millrace/internal/api"
+)
+
+const (
+	// A round is at most this many messages, and a like number wait for the next.
+	maxRoundMessages = 16384
+	// maxPendingBytes bounds the messages that are read and not yet settled.
+	maxPendingBytes = 32 << 20
+
+	// The client takes no batch limit outside this range.
+	minBatchBytes, maxBatchBytes = 512, 64 << 20
+)
+
+// errUnanswered marks a message that may or may not have been stored.
+var errUnanswered = errors.New("no answer")
+
+// publisher publishes in rounds: it sends what has been read, and learns the
+// fate of all of it before it sends more. So nothing follows a failed message
+// into its partition, and the failure can be accounted for line by line.
+type publisher struct {
+	client    *kgo.Client
+	topic     string
+	sizeLimit int
+	timeout   time.Duration
+	published atomic.Int64
+}
+
+func newPublisher(ctx context.Context, client *api.Client, name string, timeout time.Duration) (*publisher, error) {
+	addresses, err := kafkaAddresses(ctx, client)
+	if err != nil {
+		return nil, err
+	}
+	p := &publisher{topic: name, timeout: timeout}
+	p.client, err = dialKafka(ctx, addresses,
+		kgo.ManualFlushing(),
+		kgo.MaxBufferedRecords(maxRoundMessages),
+		kgo.ProducerBatchMaxBytesFn(func(string) int32 { return int32(min(max(p.sizeLimit, minBatchBytes), maxBatchBytes)) }),
+		// The client retries a full disk as it does a failover. It gives up
+		// only on what is surely not stored, and send decides what follows.
+		kgo.RecordRetries(2),
+	)
+	if err != nil {
+		return nil, err
+	}
+	topic, err := p.findOrCreate(ctx, client)
+	if err == nil {
+		p.sizeLimit, err = strconv.Atoi(topic.Setting("max.message.bytes"))
+	}
+	if err != nil {
+		p.close()
+		return nil, err
+	}
+	return p, nil
+}
+
+// findOrCreate asks as any Kafka producer does, so that the server decides
+// whether topics are created on first use.
+func (p *publisher) findOrCreate(ctx context.Context, client *api.Client) (api.Topic, error) {
+	request := kmsg.NewPtrMetadataRequest()
+	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &p.topic}}
+	request.AllowAutoTopicCreation = true
+	if _, err := request.RequestWith(ctx, p.client); err != nil {
+		return api.Topic{}, err
+	}
+	topic, err := client.Topic(ctx, p.topic)
+	if api.HasCode(err, api.UnknownTopic) {
+		err = fmt.Errorf("%w, and the server did not create it: run 'millrace topic create %s'", err, p.topic)
+	}
+	return topic, err
+}
+
+func (p *publisher) close() { p.client.Close() }
+
+func (p *publisher) checkSize(m message) error {
+	if m.line == 0 || m.size() <= p.sizeLimit {
+		return nil
+	}
+	return fmt.Errorf("line %d: its message takes %d bytes, and the topic's max.message.bytes is %d: raise it with 'millrace topic alter %s -c max.message.bytes=%d'",
+		m.line, m.size(), p.sizeLimit, p.topic, m.size())
+}
+
+// run publishes what read adds, and keeps result up to date. If read fails or ctx
+// ends, what was added before is still published.
+func (p *publisher) run(ctx context.Context, result *outcome, read func(ctx context.Context, add func(message) error) error) error {
+	var (
+		queue   = make(chan message, maxRoundMessages)
+		room    = semaphore.NewWeighted(maxPendingBytes)
+		weight  = func(m message) int64 { return min(int64(m.size()), maxPendingBytes) }
+		reading sync.WaitGroup
+		readErr error
+	)
+	readCtx, stopReading := context.WithCancel(ctx)
+	defer reading.Wait()
+	defer stopReading()
+	reading.Go(func() {
+		defer close(queue)
+		readErr = read(readCtx, func(m message) error {
+			if err := room.Acquire(readCtx, weight(m)); err != nil {
+				return err
+			}
+			select {
+			case queue <- m:
+				return nil
+			case <-readCtx.Done():
+				return readCtx.Err()
+			}
+		})
+	})
+
+	for first := range queue {
+		round := []message{first}
+		for range min(len(queue), maxRoundMessages-1) {
+			round = append(round, <-queue)
+		}
+		fates, err := p.send(ctx, round)
+		result.add(round, fates)
+		p.published.Store(result.Published)
+		if err != nil {
+			return err
+		}
+		for _, m := range round {
+			room.Release(weight(m))
+		}
+	}
+	return readErr
+}
+
+// send returns each message's fate: nil, errUnanswered, or why it was refused.
+func (p *publisher) send(ctx context.Context, round []message) (fates []error, err error) {
+	patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), p.timeout)
+	defer cancel()
+	fates = make([]error, len(round))
+	pending := make([]int, len(round))
+	for i := range pending {
+		pending[i] = i
+	}
+	for {
+		if !p.attempt(patience, round, pending, fates) {
+			return fates, fmt.Errorf("the cluster did not acknowledge within %v (--timeout)", p.timeout)
+		}
+		var refusal, transient error
+		failed := pending[:0]
+		for _, i := range pending {
+			switch {
+			case fates[i] == nil:
+				continue
+			case isTransient(fates[i]):
+				transient = fates[i]
+			default:
+				refusal = cmp.Or(refusal, fates[i])
+			}
+			failed = append(failed, i)
+		}
+		if pending = failed; refusal != nil || len(pending) == 0 {
+			return fates, explainRefusal(refusal)
+		}
+		p.client.ForceMetadataRefresh()
+		select {
+		case <-time.After(retryInterval):
+		case <-ctx.Done():
+			return fates, errInterrupted
+		case <-patience.Done():
+			return fates, fmt.Errorf("the cluster took no messages for %v (--timeout): %w", p.timeout, transient)
+		}
+	}
+}
+
+// attempt sends the pending messages once, and reports whether all were answered.
+func (p *publisher) attempt(ctx context.Context, round []message, pending []int, fates []error) bool {
+	type answer struct {
+		index int
+		err   error
+	}
+	answers := make(chan answer, len(pending))
+	for _, i := range pending {
+		fates[i] = errUnanswered
+		record := *round[i].record
+		p.client.Produce(context.WithoutCancel(ctx), &record, func(_ *kgo.Record, err error) { answers <- answer{i, err} })
+	}
+	// Flush returns once every answer is in, or else when ctx ends.
+	flushErr := p.client.Flush(ctx)
+	for range pending {
+		if flushErr != nil && len(answers) == 0 {
+			return false
+		}
+		a := <-answers
+		fates[a.index] = a.err
+	}
+	return true
+}
+
+// isTransient reports whether a refusal is one that a failover causes.
+func isTransient(err error) bool {
+	if _, fromServer := errors.AsType[*kerr.Error](err); !fromServer {
+		return true
+	}
+	return kerr.IsRetriable(err) && !errors.Is(err, kerr.KafkaStorageError) && !errors.Is(err, kerr.CorruptMessage) && !isUnknownTopic(err)
+}
+
+func isUnknownTopic(err error) bool {
+	return errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.UnknownTopicID)
+}
+
+func explainRefusal(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, kerr.KafkaStorageError):
+		return errors.New("the server's disk is full (KAFKA_STORAGE_ERROR): delete a topic, shorten its retention or add space")
+	case isUnknownTopic(err):
+		return errors.New("the topic has been deleted")
+	}
+	return fmt.Errorf("the server refused: %w", err)
+}

@@ -1,0 +1,251 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/millrace-io/millrace/internal/api"
+)
+
+func newTopicCommand(app *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:        "topic",
+		Short:      "Create, list, describe, alter and delete topics",
+		SuggestFor: []string{"topics"},
+	}
+	cmd.AddCommand(
+		newTopicCreateCommand(app), newTopicListCommand(app), newTopicDescribeCommand(app),
+		newTopicAlterCommand(app), newTopicDeleteCommand(app),
+	)
+	return cmd
+}
+
+func newTopicCreateCommand(app *app) *cobra.Command {
+	var (
+		partitions int32
+		replicas   int
+		settings   []string
+	)
+	cmd := &cobra.Command{
+		Use:        "create NAME",
+		Short:      "Create a topic",
+		SuggestFor: []string{"add", "new"},
+		Example: `  millrace topic create orders -p 12
+  millrace topic create audit -c retention.ms=-1`,
+		Args: arguments("NAME"),
+	}
+	cmd.Flags().Int32VarP(&partitions, "partitions", "p", 0, "the number of partitions (default: the server's)")
+	cmd.Flags().IntVarP(&replicas, "replicas", "r", 0, "the replication factor (default: the server's)")
+	cmd.Flags().StringArrayVarP(&settings, "config", "c", nil, "a setting, as `key=value`; may be repeated")
+	cmd.RunE = app.withClient(func(ctx context.Context, client *api.Client, args []string) (err error) {
+		request := api.NewTopic{Name: args[0], Partitions: ifGiven(cmd, "partitions", partitions), Replicas: ifGiven(cmd, "replicas", replicas)}
+		if request.Settings, err = parseSettings(settings); err != nil {
+			return err
+		}
+		topic, err := client.CreateTopic(ctx, request)
+		if err != nil {
+			return err
+		}
+		app.noteIdleSettings(topic, request.Settings)
+		if app.wantsJSON() {
+			return app.printJSON(topic)
+		}
+		return app.printTables(topicTable(topic))
+	})
+	return cmd
+}
+
+func newTopicListCommand(app *app) *cobra.Command {
+	return &cobra.Command{
+		Use:        "list [PREFIX]",
+		Short:      "List topics",
+		SuggestFor: []string{"ls"},
+		Example: `  millrace topic list
+  millrace topic list orders. -o json`,
+		Args: arguments("[PREFIX]"),
+		RunE: app.withClient(func(ctx context.Context, client *api.Client, args []string) error {
+			topics, err := allPages(func(after string) ([]api.Topic, string, error) {
+				page, err := client.Topics(ctx, strings.Join(args, ""), after)
+				return page.Topics, page.Next, err
+			})
+			if err != nil {
+				return err
+			}
+			if app.wantsJSON() {
+				return printJSONRows(app, topics)
+			}
+			return app.printTables(topicTable(topics...))
+		}),
+	}
+}
+
+func newTopicDescribeCommand(app *app) *cobra.Command {
+	return &cobra.Command{
+		Use:               "describe NAME",
+		Short:             "Show a topic's settings, and what each partition holds",
+		SuggestFor:        []string{"show", "get", "info"},
+		Example:           "  millrace topic describe orders",
+		Args:              arguments("NAME"),
+		ValidArgsFunction: app.completeFirst(topicNames),
+		RunE: app.withClient(func(ctx context.Context, client *api.Client, args []string) error {
+			topic, err := client.Topic(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			partitions, err := client.Partitions(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			if app.wantsJSON() {
+				return app.printJSON(struct {
+					api.Topic
+					Details []api.Partition `json:"partitionDetails"`
+				}{topic, partitions})
+			}
+			for _, p := range partitions {
+				if p.Error != "" {
+					app.notef("Partition %d did not answer: %s", p.Partition, p.Error)
+				}
+			}
+			return app.printTables(topicTable(topic), settingsTable(topic), partitionsTable(partitions))
+		}),
+	}
+}
+
+func newTopicDeleteCommand(app *app) *cobra.Command {
+	var consent consent
+	cmd := &cobra.Command{
+		Use:        "delete NAME",
+		Short:      "Delete a topic and its messages",
+		SuggestFor: []string{"rm", "remove", "drop"},
+		Example: `  millrace topic delete orders --dry-run
+  millrace topic delete orders --yes`,
+		Args:              arguments("NAME"),
+		ValidArgsFunction: app.completeFirst(topicNames),
+		RunE: app.withClient(func(ctx context.Context, client *api.Client, args []string) error {
+			partitions, err := client.Partitions(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			if _, err := app.confirm(ctx, consent, fmt.Sprintf("delete topic %s, with %s", args[0], contents(partitions))); err != nil {
+				return err
+			}
+			deletion, err := client.DeleteTopic(ctx, args[0], consent.dryRun)
+			if err != nil {
+				return err
+			}
+			return app.printDeletion("topic", deletion)
+		}),
+	}
+	consent.addFlags(cmd)
+	return cmd
+}
+
+func (a *app) printDeletion(kind string, deletion api.Deletion) error {
+	if a.wantsJSON() {
+		return a.printJSON(deletion)
+	}
+	if !deletion.DryRun {
+		a.notef("Deleted %s %s.", kind, deletion.Name)
+	}
+	return nil
+}
+
+// contents says what partitions hold, counting offsets as messages.
+func contents(partitions []api.Partition) string {
+	var messages, bytes, silent int64
+	for _, p := range partitions {
+		if p.Error != "" {
+			silent++
+			continue
+		}
+		messages, bytes = messages+p.End-p.Start, bytes+p.Bytes
+	}
+	text := fmt.Sprintf("%s (%s) in %s", counted(messages, "message"), byteSize(bytes), counted(len(partitions), "partition"))
+	if silent > 0 {
+		text += fmt.Sprintf(", and whatever is in the %d that did not answer", silent)
+	}
+	return text
+}
+
+func topicTable(topics ...api.Topic) *table {
+	t := newTable("TOPIC", "PARTITIONS", "REPLICAS", "DURABILITY")
+	for _, topic := range topics {
+		t.add(topic.Name, topic.Partitions, topic.Replicas, topic.Durability)
+	}
+	return t
+}
+
+// settingsTable leaves out the defaults that have no effect.
+func settingsTable(topic api.Topic) *table {
+	t := newTable("SETTING", "VALUE", "SOURCE")
+	for _, setting := range topic.Settings {
+		switch {
+		case setting.Set && setting.NoEffect:
+			t.add(setting.Name, setting.Value, "set, no effect")
+		case setting.Set:
+			t.add(setting.Name, setting.Value, "set")
+		case !setting.NoEffect:
+			t.add(setting.Name, setting.Value, "default")
+		}
+	}
+	return t
+}
+
+func partitionsTable(partitions []api.Partition) *table {
+	t := newTable("PARTITION", "OWNER", "EPOCH", "START", "END", "SIZE")
+	for _, p := range partitions {
+		if p.Error != "" {
+			t.add(p.Partition, p.Owner, p.Epoch, "", "", "")
+		} else {
+			t.add(p.Partition, p.Owner, p.Epoch, p.Start, p.End, byteSize(p.Bytes))
+		}
+	}
+	return t
+}
+
+func (a *app) noteIdleSettings(topic api.Topic, given map[string]string) {
+	for _, setting := range topic.Settings {
+		if _, ok := given[setting.Name]; ok && setting.NoEffect {
+			a.notef("%s is accepted, but has no effect in Millrace.", setting.Name)
+		}
+	}
+}
+
+func parseSettings(pairs []string) (map[string]string, error) {
+	settings := map[string]string{}
+	for _, pair := range pairs {
+		name, value, ok := strings.Cut(pair, "=")
+		if !ok {
+			return nil, usagef("-c takes key=value, not %q", pair)
+		}
+		if _, repeated := settings[name]; repeated {
+			return nil, usagef("-c gives %q twice", name)
+		}
+		settings[name] = value
+	}
+	return settings, nil
+}
+
+// ifGiven returns a flag's value, or nil if the flag was left out.
+func ifGiven[T any](cmd *cobra.Command, flag string, value T) *T {
+	if !cmd.Flags().Changed(flag) {
+		return nil
+	}
+	return &value
+}
+
+func allPages[Item any](fetch func(after string) (items []Item, next string, err error)) (all []Item, err error) {
+	for after := ""; ; {
+		var items []Item
+		if items, after, err = fetch(after); err != nil {
+			return nil, err
+		}
+		if all = append(all, items...); after == "" {
+			return all, nil
+		}
+	}
+}
