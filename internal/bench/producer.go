@@ -93,7 +93,7 @@ func newProducer(ctx context.Context, r *run) (*producer, error) {
 
 // send publishes until the run's end.
 func (p *producer) send(ctx context.Context) {
-	end, limit := time.Duration(math.MaxInt64-catchUp), int64(math.MaxInt64)
+	end, limit := math.MaxInt64-catchUp, int64(math.MaxInt64)
 	if p.Duration > 0 {
 		end = p.WarmUp + p.Duration
 	}

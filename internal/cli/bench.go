@@ -1,0 +1,161 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/millrace-io/millrace/internal/bench"
+)
+
+// benchDefaultBytes ends a run that was given no end, before it fills a disk.
+const benchDefaultBytes = 4e9
+
+func newBenchCommand(app *app) *cobra.Command {
+	var (
+		cfg      bench.Config
+		shape    bench.Workload
+		settings []string
+		names    []string
+		list     strings.Builder
+	)
+	for _, w := range bench.Workloads() {
+		names = append(names, w.Name)
+		fmt.Fprintf(&list, "\n  %-11s %s", w.Name, w)
+	}
+	cmd := &cobra.Command{
+		Use:   "bench [WORKLOAD]",
+		Short: "Measure throughput and latency, on Millrace or any Kafka server",
+		Long: `Publishes random messages to a new topic, with acks=all and idempotence, and
+deletes the topic afterwards. No existing topic is touched. Unless --duration or
+--messages is given, it measures for 5 seconds and writes at most 4 GB.
+
+With a rate, latency counts from when a message was due. Without one, it is
+mostly time spent in the client's 16 MiB buffer.
+
+Flags change the workload, which is "partition" unless one is named:` + list.String(),
+		Example: `  millrace bench latency
+  millrace bench wide --consume --duration 30s -o json
+  millrace bench --brokers 127.0.0.1:9092 --size 4096 -p 12 -c flush.messages=1`,
+		Args:      arguments("[WORKLOAD]"),
+		ValidArgs: names,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if cfg.Workload, err = bench.Named(append(args, names[0])[0]); err != nil {
+				return usageError{err}
+			}
+			applyBenchFlags(cmd.Flags().Changed, &cfg, shape)
+			if cfg.TopicConfig, err = parseSettings(settings); err != nil {
+				return err
+			}
+			return runBench(cmd, app, cfg)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringSliceVar(&cfg.Brokers, "brokers", nil, "Kafka addresses, as `HOST:PORT`,...; by default those of --server")
+	flags.IntVar(&shape.MessageBytes, "size", 0, "`bytes` in a message")
+	flags.Int32VarP(&shape.Partitions, "partitions", "p", 0, "partitions in the topic")
+	flags.Int16Var(&shape.Replicas, "replicas", 0, "replication factor; 0 takes the server's default")
+	flags.IntVar(&shape.Rate, "rate", 0, "messages a second; 0 is as fast as possible")
+	flags.DurationVar(&shape.Linger, "linger", 0, "how long the client waits to fill a batch")
+	flags.BoolVar(&shape.Scatter, "scatter", false, "send each message to the next partition, instead of each 64 KiB")
+	flags.BoolVar(&shape.Consume, "consume", false, "read everything back, check it, and measure end-to-end latency")
+	flags.DurationVarP(&cfg.Duration, "duration", "d", 0, "how long to measure")
+	flags.Int64VarP(&cfg.Messages, "messages", "n", 0, "stop after this many messages")
+	flags.DurationVar(&cfg.WarmUp, "warm-up", 0, "load before measuring (default 1s, or none with --messages)")
+	flags.StringVar(&cfg.Topic, "topic", "", "a `name` for the topic, which must not exist")
+	flags.StringArrayVarP(&settings, "config", "c", nil, "a topic setting, as `key=value`; may be repeated")
+	flags.BoolVar(&cfg.Keep, "keep", false, "leave the topic behind")
+	return cmd
+}
+
+// applyBenchFlags lays the flags that were given over the named workload.
+func applyBenchFlags(given func(string) bool, cfg *bench.Config, shape bench.Workload) {
+	for flag, apply := range map[string]func(){
+		"size":       func() { cfg.MessageBytes = shape.MessageBytes },
+		"partitions": func() { cfg.Partitions = shape.Partitions },
+		"replicas":   func() { cfg.Replicas = shape.Replicas },
+		"rate":       func() { cfg.Rate = shape.Rate },
+		"linger":     func() { cfg.Linger = shape.Linger },
+		"scatter":    func() { cfg.Scatter = shape.Scatter },
+		"consume":    func() { cfg.Consume = shape.Consume },
+	} {
+		if given(flag) {
+			apply()
+		}
+	}
+	if !given("warm-up") && !given("messages") {
+		cfg.WarmUp = time.Second
+	}
+	if !given("duration") && !given("messages") {
+		cfg.Duration, cfg.Messages = 5*time.Second, benchDefaultBytes/int64(max(1, cfg.MessageBytes))
+	}
+}
+
+func runBench(cmd *cobra.Command, app *app, cfg bench.Config) error {
+	if err := cfg.Validate(); err != nil {
+		return usageError{err}
+	}
+	if len(cfg.Brokers) == 0 {
+		client, err := app.client()
+		if err != nil {
+			return err
+		}
+		if cfg.Brokers, err = kafkaAddresses(cmd.Context(), client); err != nil {
+			return err
+		}
+	}
+	app.notef("Measuring %s: %s", strings.Join(cfg.Brokers, ", "), cfg.Workload)
+	var line atomic.Value
+	line.Store("starting")
+	cfg.OnProgress = func(p bench.Progress) {
+		text := describeBenchProgress(p, cfg.Workload)
+		if line.Store(text); !isTerminal(app.stderr) {
+			app.notef("%s", text)
+		}
+	}
+	stop := app.showProgress(func() string { return line.Load().(string) })
+	result, err := bench.Run(cmd.Context(), cfg)
+	stop()
+	if err != nil {
+		return err
+	}
+	if result.Unsent > 0 {
+		app.notef("The server fell behind: %s due but never sent, so the latencies are lower bounds.", counted(result.Unsent, "message"))
+	}
+	if cfg.Keep {
+		app.notef("Kept topic %s.", result.Topic)
+	}
+	return printBenchResult(app, result)
+}
+
+func describeBenchProgress(p bench.Progress, w bench.Workload) string {
+	text := fmt.Sprintf("%4.0fs  %9.0f messages/s  %7.1f MB/s  %d acknowledged", p.Elapsed.Seconds(), p.PerSecond, p.PerSecond*float64(w.MessageBytes)/1e6, p.Acknowledged)
+	if w.Consume {
+		text += fmt.Sprintf(", %d received", p.Received)
+	}
+	if p.WarmingUp {
+		text += " (warming up)"
+	}
+	return text
+}
+
+func printBenchResult(app *app, r bench.Result) error {
+	if app.wantsJSON() {
+		return app.printJSON(r)
+	}
+	throughput := newTable("MESSAGES", "SECONDS", "MESSAGES/S", "MB/S")
+	throughput.add(r.Messages, fmt.Sprintf("%.2f", r.Seconds), fmt.Sprintf("%.0f", r.MessagesPerSecond), fmt.Sprintf("%.1f", r.MegabytesPerSecond))
+	latency := newTable("LATENCY", "P50", "P99", "P99.9", "MAX")
+	add := func(name string, l bench.Latency) {
+		ms := func(value float64) string { return fmt.Sprintf("%.2fms", value) }
+		latency.add(name, ms(l.P50), ms(l.P99), ms(l.P999), ms(l.Max))
+	}
+	add("publish", r.Publish)
+	if r.EndToEnd != nil {
+		add("end-to-end", *r.EndToEnd)
+	}
+	return app.printTables(throughput, latency)
+}
