@@ -140,7 +140,7 @@ func (c *Catalog) Commit(ctx context.Context, conditions []meta.Condition, ops .
 	if err != nil {
 		return 0, err
 	}
-	return revision, c.await(ctx, revision)
+	return revision, c.Await(ctx, revision)
 }
 
 // Sync waits until the cache shows every transaction finished before the call.
@@ -151,17 +151,18 @@ func (c *Catalog) Sync(ctx context.Context) error {
 	}
 	patient, cancel := context.WithTimeout(ctx, syncPatience)
 	defer cancel()
-	if c.await(patient, revision) == nil {
+	if c.Await(patient, revision) == nil {
 		return nil
 	}
 	// In a shared etcd the revision may belong to a key that we do not watch.
 	if revision, err = c.store.Txn(ctx, nil, c.counters.Put(counter{Name: "sync"})); err != nil {
 		return err
 	}
-	return c.await(ctx, revision)
+	return c.Await(ctx, revision)
 }
 
-func (c *Catalog) await(ctx context.Context, revision int64) error {
+// Await waits, for a few seconds at most, until the cache shows revision.
+func (c *Catalog) Await(ctx context.Context, revision int64) error {
 	const limit = 5 * time.Second
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()

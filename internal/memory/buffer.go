@@ -70,6 +70,9 @@ func misalignment(b []byte) int {
 // which the caller has already taken it.
 func (b *Buffer) Charge(pool *Pool) { b.charged = pool }
 
+// Charged reports whether Charge has been called.
+func (b *Buffer) Charged() bool { return b.charged != nil }
+
 // Hold adds a holder. Only a holder may call it.
 func (b *Buffer) Hold() { b.refs.Add(1) }
 

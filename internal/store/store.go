@@ -224,9 +224,6 @@ func (s *Store) State(id catalog.LedgerID) (state State, attached bool) {
 // Observe records that the metadata store has reached revision.
 func (s *Store) Observe(revision int64) { s.revision.Store(revision) }
 
-// WrittenBytes returns how much has been appended since the store was loaded.
-func (s *Store) WrittenBytes() int64 { return s.written.Load() }
-
 func (s *Store) upkeep() {
 	ticker := time.NewTicker(upkeepInterval)
 	defer ticker.Stop()

@@ -1,0 +1,150 @@
+package route
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/millrace-io/millrace/internal/catalog"
+	"github.com/millrace-io/millrace/internal/partition"
+	"github.com/millrace-io/millrace/internal/rpc"
+)
+
+const (
+	peerTimeout = 5 * time.Second
+	// maxBoundsPerCall keeps one call's answer small and quick.
+	maxBoundsPerCall = 1000
+)
+
+func init() {
+	rpc.RegisterError("partition.not-owner", partition.ErrNotOwner)
+	rpc.RegisterError("partition.deleted", partition.ErrDeleted)
+}
+
+type boundsResult struct {
+	partition.Bounds
+	Err string `json:"err,omitempty"`
+}
+
+type offsetRequest struct {
+	ID        partition.ID `json:"id"`
+	Timestamp int64        `json:"timestamp"`
+}
+
+type releaseRequest struct {
+	Shard catalog.ShardID `json:"shard"`
+	Whole bool            `json:"whole,omitempty"`
+}
+
+func (r *Router) servePeers() {
+	rpc.Handle(r.config.Server, "route.bounds", r.serveBounds)
+	rpc.Handle(r.config.Server, "route.offset-at", r.serveOffsetAt)
+	rpc.Handle(r.config.Server, "route.release", r.serveRelease)
+}
+
+// call runs serve if node is this one, and has that node run it otherwise.
+func call[Request, Reply any](ctx context.Context, r *Router, node catalog.NodeID, name string, request Request,
+	serve func(context.Context, Request) (Reply, error),
+) (reply Reply, err error) {
+	switch {
+	case node == r.Self():
+		return serve(ctx, request)
+	case !r.Live(node):
+		return reply, fmt.Errorf("%w: node %d is unreachable", partition.ErrNotOwner, node)
+	}
+	return rpc.Call[Reply](ctx, r.config.Client, r.catalog.Nodes.Get(node).Value.Peer, name, request)
+}
+
+// catchUp brings the catalog up to date if a caller names a topic that it lacks.
+func (r *Router) catchUp(ctx context.Context, ids ...partition.ID) error {
+	if slices.ContainsFunc(ids, func(id partition.ID) bool { return r.catalog.TopicByID(id.Topic) == nil }) {
+		return r.catalog.Sync(ctx)
+	}
+	return nil
+}
+
+func (r *Router) serveBounds(ctx context.Context, ids []partition.ID) ([]boundsResult, error) {
+	results := make([]boundsResult, len(ids))
+	if err := r.catchUp(ctx, ids...); err != nil {
+		return nil, err
+	}
+	for i, id := range ids {
+		var err error
+		if results[i].Bounds, err = r.Bounds(ctx, id); err != nil {
+			results[i].Err = err.Error()
+		}
+	}
+	return results, nil
+}
+
+// BoundsAnywhere is Bounds for partitions on any node, with an error for each.
+func (r *Router) BoundsAnywhere(ctx context.Context, ids []partition.ID) ([]partition.Bounds, []error) {
+	bounds, errs := make([]partition.Bounds, len(ids)), make([]error, len(ids))
+	places := map[catalog.NodeID][]int{}
+	for i, id := range ids {
+		if record, ok := r.catalog.Locate(id); ok {
+			places[record.Owner] = append(places[record.Owner], i)
+		} else {
+			errs[i] = partition.ErrDeleted
+		}
+	}
+	for node, all := range places {
+		for indexes := range slices.Chunk(all, maxBoundsPerCall) {
+			request := make([]partition.ID, len(indexes))
+			for j, i := range indexes {
+				request[j] = ids[i]
+			}
+			ctx, cancel := context.WithTimeout(ctx, peerTimeout)
+			results, err := call(ctx, r, node, "route.bounds", request, r.serveBounds)
+			cancel()
+			for j, i := range indexes {
+				if errs[i] = err; err != nil || j >= len(results) {
+					continue
+				}
+				if bounds[i] = results[j].Bounds; results[j].Err != "" {
+					errs[i] = errors.New(results[j].Err)
+				}
+			}
+		}
+	}
+	return bounds, errs
+}
+
+func (r *Router) serveOffsetAt(ctx context.Context, request offsetRequest) (partition.Position, error) {
+	if err := r.catchUp(ctx, request.ID); err != nil {
+		return partition.Position{}, err
+	}
+	return r.OffsetAt(ctx, request.ID, request.Timestamp)
+}
+
+// OffsetAtAnywhere is OffsetAt for a partition on any node.
+func (r *Router) OffsetAtAnywhere(ctx context.Context, id partition.ID, timestamp int64) (partition.Position, error) {
+	record, ok := r.catalog.Locate(id)
+	if !ok {
+		return partition.Position{}, partition.ErrDeleted
+	}
+	ctx, cancel := context.WithTimeout(ctx, peerTimeout)
+	defer cancel()
+	return call(ctx, r, record.Owner, "route.offset-at", offsetRequest{id, timestamp}, r.serveOffsetAt)
+}
+
+// serveRelease answers with a revision that includes the owner's last change.
+func (r *Router) serveRelease(ctx context.Context, request releaseRequest) (int64, error) {
+	err := r.release(ctx, request.Shard, request.Whole)
+	return r.catalog.Revision(), err
+}
+
+// Release has a shard's owner end it tidily, and returns when the catalog here
+// shows the result. With whole, it leaves nothing to replay. The owner opens the
+// shard again unless the caller changes its record within a moment.
+func (r *Router) Release(ctx context.Context, s catalog.Shard, whole bool) error {
+	ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
+	defer cancel()
+	revision, err := call(ctx, r, s.Owner, "route.release", releaseRequest{s.ID, whole}, r.serveRelease)
+	if err != nil {
+		return fmt.Errorf("release shard %d on node %d: %w", s.ID, s.Owner, err)
+	}
+	return r.catalog.Await(ctx, revision)
+}

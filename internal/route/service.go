@@ -1,0 +1,186 @@
+package route
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/millrace-io/millrace/internal/partition"
+	"github.com/millrace-io/millrace/internal/shard"
+)
+
+// Append implements partition.Service.
+func (r *Router) Append(ctx context.Context, appends []partition.Append, done func()) (accepted bool) {
+	// Nearly always, one shard takes them all.
+	var first *shard.Shard
+	var shards []*shard.Shard
+	for i := range appends {
+		a := &appends[i]
+		s, err := r.find(ctx, a.ID)
+		if a.Offset, a.Start, a.Err = -1, -1, err; err != nil && ctx.Err() == nil && r.opening(a.ID) {
+			// One wait for a shard that will not open is enough for a request.
+			expired, cancel := context.WithCancel(ctx)
+			cancel()
+			ctx = expired
+		}
+		if i == 0 {
+			first = s
+		}
+		if shards == nil && (s == nil || s != first) {
+			shards = make([]*shard.Shard, len(appends))
+			for j := range i {
+				shards[j] = first
+			}
+		}
+		if shards != nil {
+			shards[i] = s
+		}
+	}
+	if shards != nil || first == nil {
+		return scatter(appends, shards, done)
+	}
+	return first.Append(appends, func(err error) {
+		settle(appends, err)
+		done()
+	})
+}
+
+func (r *Router) opening(id partition.ID) bool {
+	s, err := r.lookUp(id)
+	return s == nil && err == nil
+}
+
+func settle(appends []partition.Append, err error) {
+	if err == nil {
+		return
+	}
+	for i := range appends {
+		if a := &appends[i]; a.Err == nil {
+			a.Offset, a.Err = -1, err
+		}
+	}
+}
+
+// scatter gives each shard its elements. Those with no shard have failed already.
+func scatter(appends []partition.Append, shards []*shard.Shard, done func()) (accepted bool) {
+	places := map[*shard.Shard][]int{}
+	for i, s := range shards {
+		places[s] = append(places[s], i)
+	}
+	accepted = places[nil] == nil
+	delete(places, nil)
+	var waiting atomic.Int32
+	waiting.Store(int32(len(places)) + 1)
+	finish := func() {
+		if waiting.Add(-1) == 0 {
+			done()
+		}
+	}
+	for s, indexes := range places {
+		part := make([]partition.Append, len(indexes))
+		for j, i := range indexes {
+			part[j] = appends[i]
+		}
+		accepted = s.Append(part, func(err error) {
+			settle(part, err)
+			for j, i := range indexes {
+				appends[i].Offset, appends[i].Start, appends[i].Err = part[j].Offset, part[j].Start, part[j].Err
+			}
+			finish()
+		}) && accepted
+	}
+	finish()
+	return accepted
+}
+
+// Read implements partition.Service.
+func (r *Router) Read(ctx context.Context, id partition.ID, offset int64, maxBytes int, into *partition.Batches) (partition.Bounds, error) {
+	s, err := r.find(ctx, id)
+	if err != nil {
+		return partition.Bounds{}, err
+	}
+	return s.Read(ctx, id, offset, maxBytes, into)
+}
+
+// Bounds implements partition.Service.
+func (r *Router) Bounds(ctx context.Context, id partition.ID) (partition.Bounds, error) {
+	s, err := r.find(ctx, id)
+	if err != nil {
+		return partition.Bounds{}, err
+	}
+	return s.Bounds(ctx, id)
+}
+
+// OffsetAt implements partition.Service.
+func (r *Router) OffsetAt(ctx context.Context, id partition.ID, timestamp int64) (partition.Position, error) {
+	s, err := r.find(ctx, id)
+	if err != nil {
+		return partition.Position{}, err
+	}
+	return s.OffsetAt(ctx, id, timestamp)
+}
+
+// EpochEnd implements partition.Service.
+func (r *Router) EpochEnd(ctx context.Context, id partition.ID, epoch int32) (partition.Position, error) {
+	s, err := r.find(ctx, id)
+	if err != nil {
+		return partition.Position{}, err
+	}
+	return s.EpochEnd(ctx, id, epoch)
+}
+
+// Watch implements partition.Service.
+func (r *Router) Watch(id partition.ID, w *partition.Watcher) { r.watchers.Watch(id, w) }
+
+// Unwatch implements partition.Service.
+func (r *Router) Unwatch(id partition.ID, w *partition.Watcher) { r.watchers.Unwatch(id, w) }
+
+func epochOf(s *shard.Shard) int32 {
+	record, _ := s.Record()
+	return record.Epoch
+}
+
+// findAt is find, for a caller that relies on an epoch.
+func (r *Router) findAt(ctx context.Context, id partition.ID, epoch int32) (*shard.Shard, error) {
+	s, err := r.find(ctx, id)
+	if err == nil && epochOf(s) != epoch {
+		return nil, partition.ErrNotOwner
+	}
+	return s, err
+}
+
+// Epoch implements partition.State.
+func (r *Router) Epoch(ctx context.Context, id partition.ID) (int32, error) {
+	s, err := r.find(ctx, id)
+	if err != nil {
+		return -1, err
+	}
+	return epochOf(s), nil
+}
+
+// Confirm implements partition.State.
+func (r *Router) Confirm(ctx context.Context, id partition.ID, epoch int32) error {
+	s, err := r.findAt(ctx, id, epoch)
+	if err != nil {
+		return err
+	}
+	return s.Confirm(ctx)
+}
+
+// ScanState implements partition.State.
+func (r *Router) ScanState(ctx context.Context, id partition.ID, prefix []byte, visit func(key, value []byte) error) (int32, error) {
+	s, err := r.find(ctx, id)
+	if err != nil {
+		return -1, err
+	}
+	return epochOf(s), s.ScanState(id, prefix, visit)
+}
+
+// WriteState implements partition.State.
+func (r *Router) WriteState(ctx context.Context, id partition.ID, epoch int32, rows []partition.Row, done func(error)) {
+	s, err := r.findAt(ctx, id, epoch)
+	if err != nil {
+		done(err)
+		return
+	}
+	s.WriteState(id, rows, done)
+}

@@ -1,0 +1,204 @@
+package shard
+
+import (
+	"bytes"
+
+	"github.com/millrace-io/millrace/internal/frame"
+	"github.com/millrace-io/millrace/internal/memory"
+	"github.com/millrace-io/millrace/internal/partition"
+	"github.com/millrace-io/millrace/internal/record"
+)
+
+const (
+	// slabBytes is the size of the buffers that commits are cut from, one after
+	// another, so that a small commit pins no more than its share of the tail.
+	slabBytes = 1 << 20
+	// eagerBytes is the size at which a commit is sent without waiting for
+	// those before it.
+	eagerBytes = 256 << 10
+)
+
+// gathering is the group commit. While commits are in flight, entries gather in
+// the next; so the busier the disk, the more each sync carries.
+type gathering struct {
+	// open is the commit being gathered. It holds the slab that it lies in.
+	open frame.Commit
+	// Commits are numbered from 1 as they are sent.
+	sent, done uint64
+	// waiters is in order of commit.
+	waiters []waiter
+
+	// Scratch space for committed, which runs one call at a time.
+	due     []waiter
+	changed []partition.ID
+}
+
+type waiter struct {
+	commit uint64
+	done   func(error)
+}
+
+// add appends an entry to the open commit, and returns the extraBytes of its
+// head that the caller must fill before letting go of s.mu.
+func (s *Shard) add(p *part, k kind, now int64, extraBytes int, body []byte, bodyCRC uint32) []byte {
+	size := frame.EntryHeaderBytes + entryHeadBytes + extraBytes + len(body)
+	if s.open.Room() < size {
+		s.send()
+	}
+	if s.open.Room() < size {
+		s.dropSlab()
+		s.open = frame.NewCommit(max(slabBytes, frame.CommitHeaderBytes+size))
+	}
+	head := s.open.Add(entryHeadBytes+extraBytes, body, bodyCRC)
+	putEntryHead(head, k, p.id, now)
+	p.inFlight++
+	return head[entryHeadBytes:]
+}
+
+func (s *Shard) dropSlab() {
+	if s.open.Buffer != nil {
+		s.open.Buffer.Release()
+	}
+	s.open = frame.Commit{}
+}
+
+// send passes the open commit to the log, and opens the next in what is left of
+// the slab.
+func (s *Shard) send() {
+	c := s.open
+	if c.Empty() || s.closed {
+		return
+	}
+	size := memory.AlignUp(len(c.Bytes))
+	rest := c.Bytes[size:cap(c.Bytes)]
+	c.Bytes = c.Bytes[:len(c.Bytes):size]
+	if s.open = (frame.Commit{}); len(rest) > 0 {
+		c.Buffer.Hold()
+		s.open = frame.Commit{Buffer: c.Buffer, Bytes: rest[:frame.CommitHeaderBytes]}
+	}
+	s.sent++
+	s.log.Append(c)
+}
+
+// sendIfDue keeps one commit in flight to a local disk, and two across a
+// network, where the second hides the round trip.
+func (s *Shard) sendIfDue() {
+	inFlight := s.sent - s.done
+	if inFlight == 0 || len(s.open.Bytes) >= eagerBytes || (inFlight == 1 && !s.log.Local()) {
+		s.send()
+	}
+}
+
+// finish lets go of s.mu, and has done called once all that has been added so
+// far is committed. That covers the original of a duplicate too.
+func (s *Shard) finish(done func(error)) {
+	s.sendIfDue()
+	last := s.sent
+	if !s.open.Empty() {
+		last++
+	}
+	wait, err := last > s.done && !s.closed, error(nil)
+	if wait {
+		s.waiters = append(s.waiters, waiter{last, done})
+	} else if s.closed {
+		err = partition.ErrOutcomeUnknown
+	}
+	s.mu.Unlock()
+	if !wait {
+		done(err)
+	}
+}
+
+// committed makes a commit visible, and then acknowledges it.
+func (s *Shard) committed(c frame.Commit, at frame.Address) {
+	s.config.Tail.add(c, at)
+	s.loggedBytes.Add(int64(len(c.Bytes)))
+
+	s.mu.Lock()
+	for i, raw := range frame.Entries(c.Bytes) {
+		e, err := decodeEntry(raw)
+		if err != nil {
+			panic(err) // we encoded it a moment ago
+		}
+		p := s.parts[e.id]
+		p.inFlight--
+		s.apply(p, e, at.Plus(i))
+		if e.kind == kindBatch {
+			s.changed = append(s.changed, e.id)
+		}
+	}
+	s.applied = at.Plus(len(c.Bytes))
+	s.done++
+	n := 0
+	for n < len(s.waiters) && s.waiters[n].commit <= s.done {
+		n++
+	}
+	s.due = append(s.due, s.waiters[:n]...)
+	rest := copy(s.waiters, s.waiters[n:])
+	clear(s.waiters[rest:])
+	s.waiters = s.waiters[:rest]
+	s.sendIfDue()
+	s.mu.Unlock()
+
+	c.Buffer.Release()
+	s.config.Watchers.Tell(s.changed...)
+	for _, w := range s.due {
+		w.done(nil)
+	}
+	clear(s.due)
+	s.due, s.changed = s.due[:0], s.changed[:0]
+}
+
+// abandon fails every write that is still waiting. The log must be closed.
+func (s *Shard) abandon(err error) {
+	s.mu.Lock()
+	waiters := s.waiters
+	s.waiters = nil
+	s.dropSlab()
+	s.mu.Unlock()
+	for _, w := range waiters {
+		w.done(err)
+	}
+}
+
+// apply is the state machine. It reads no clock and no catalog, so replay
+// arrives at the same state. It needs s.mu, and the entry's producer loaded.
+func (s *Shard) apply(p *part, e entry, at frame.Address) {
+	const spanBytes, rowOverheadBytes = 64, 64
+	switch e.kind {
+	case kindBatch:
+		b := record.Batch(e.data)
+		p.noteEpoch(b.LeaderEpoch())
+		p.peakTimestamp = max(p.peakTimestamp, b.MaxTimestamp())
+		sp := span{
+			offset: b.BaseOffset(), offsets: b.Offsets(), bytes: int32(len(b)),
+			timestamp: b.MaxTimestamp(), peak: p.peakTimestamp, appended: e.time, at: at,
+		}
+		p.recent = append(p.recent, sp)
+		p.end, p.bytes = sp.end(), p.bytes+int64(len(b))
+		if pr := p.producers[b.ProducerID()]; pr != nil {
+			pr.committed.add(b, sp.offset, e.time)
+			pr.dirty = true
+		}
+		s.unflushed += spanBytes
+	case kindRows:
+		if p.rows == nil {
+			p.rows = map[string][]byte{}
+		}
+		eachRow(e.data, func(key, value []byte) {
+			p.rows[string(key)] = bytes.Clone(value)
+			s.unflushed += rowOverheadBytes + len(key) + len(value)
+		})
+	case kindTrim:
+		p.trim(decodeTrim(e.data))
+		for id, pr := range p.producers {
+			if pr.committed.n > 0 && pr.committed.lastAppend < p.producersBefore && pr.ahead == pr.committed {
+				p.remember(id, window{})
+			}
+		}
+	}
+	if !p.dirty {
+		p.dirty = true
+		s.dirty = append(s.dirty, p)
+	}
+}

@@ -1,0 +1,89 @@
+package shard
+
+import (
+	"slices"
+
+	"github.com/millrace-io/millrace/internal/frame"
+)
+
+// flushBytes is how much state in memory makes a flush due.
+const flushBytes = 4 << 20
+
+// snapshot is what one partition has that the table lacks.
+type snapshot struct {
+	part      *part
+	head      head
+	spans     []span
+	rows      map[string][]byte
+	producers []producerSnapshot
+}
+
+type producerSnapshot struct {
+	id int64
+	window
+}
+
+// flush writes all committed state to the table, and returns the place in the
+// log that the table then reflects.
+func (s *Shard) flush() (frame.Address, error) {
+	snapshots, at := s.snapshot()
+	if len(snapshots) == 0 {
+		return at, nil
+	}
+	err := s.write(func(c changes) error {
+		var value []byte
+		for _, snap := range snapshots {
+			id := snap.part.id
+			value = snap.head.encode(value[:0])
+			c.set(rowKey(id, rowHead), value)
+			for chunk := range slices.Chunk(snap.spans, chunkSpans) {
+				value = encodeChunk(value[:0], chunk)
+				c.set(chunkKey(id, chunk), value)
+				s.upkeep.usage.add(chunk)
+			}
+			for _, pr := range snap.producers {
+				value = pr.encode(value[:0])
+				c.set(numberedKey(id, rowProducer, pr.id), value)
+			}
+			for key, value := range snap.rows {
+				if key := append(rowKey(id, rowState), key...); value == nil {
+					c.remove(key)
+				} else {
+					c.set(key, value)
+				}
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return at, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, snap := range snapshots {
+		p := snap.part
+		// Readers may still hold the old slice, so it is never reused.
+		p.recent, p.flushing = slices.Clone(p.recent[len(snap.spans):]), nil
+	}
+	return at, nil
+}
+
+func (s *Shard) snapshot() ([]snapshot, frame.Address) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	snapshots := make([]snapshot, len(s.dirty))
+	var producers []producerSnapshot
+	for i, p := range s.dirty {
+		first := len(producers)
+		for id, pr := range p.producers {
+			if pr.dirty {
+				producers, pr.dirty = append(producers, producerSnapshot{id, pr.committed}), false
+			}
+		}
+		snapshots[i] = snapshot{part: p, head: p.head, spans: p.recent, rows: p.rows, producers: producers[first:]}
+		p.rows, p.flushing, p.dirty = nil, p.rows, false
+	}
+	clear(s.dirty)
+	s.dirty, s.unflushed = s.dirty[:0], 0
+	return snapshots, s.applied
+}

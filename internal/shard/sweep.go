@@ -1,0 +1,226 @@
+package shard
+
+import (
+	"errors"
+	"math"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/millrace-io/millrace/internal/frame"
+	"github.com/millrace-io/millrace/internal/partition"
+)
+
+const (
+	// sweepPartitions and sweepRows bound one step, whatever the shard holds.
+	sweepPartitions = 2000
+	sweepRows       = 4000
+)
+
+type sweep struct {
+	// from is the key at which the next step starts.
+	from []byte
+	// producers is set for the occasional round that expires producers too.
+	producers   bool
+	producersAt time.Time
+}
+
+type verdict struct {
+	id partition.ID
+	trim
+}
+
+// sweepStep applies retention to the next few partitions, and removes those that
+// are no longer the shard's. A trim is logged, and takes effect when committed.
+// Removing the rows that it made dead is only bookkeeping.
+func (s *Shard) sweepStep() error {
+	if _, err := s.flush(); err != nil {
+		return err
+	}
+	sw := &s.upkeep.sweep
+	if sw.from == nil {
+		if sw.producers = time.Since(sw.producersAt) > s.config.Tuning.ProducerExpiry/24; sw.producers {
+			sw.producersAt = time.Now()
+		}
+	}
+	views, err := s.nextHeads()
+	if err != nil {
+		return err
+	}
+	now := int64(math.MinInt64 / 2)
+	if s.clock.trusted() {
+		now = s.clock.nowMillis()
+	}
+	var trims, prunes []verdict
+	for _, v := range views {
+		if !s.holds(v.id) {
+			if err := s.remove(v.id); err != nil {
+				return err
+			}
+			continue
+		}
+		t, prune, err := s.judge(v, now)
+		if err != nil {
+			return err
+		}
+		if t.start > v.start || t.producersBefore > v.producersBefore {
+			trims = append(trims, verdict{v.id, t})
+		}
+		if prune {
+			prunes = append(prunes, verdict{v.id, t})
+		}
+	}
+	if len(prunes) == 0 {
+		return nil
+	}
+	if err := s.logTrims(trims); err != nil {
+		return err
+	}
+	return s.write(func(c changes) (err error) {
+		for _, v := range prunes {
+			err = errors.Join(err, s.prune(c, v))
+		}
+		return err
+	})
+}
+
+func (s *Shard) nextHeads() (views []view, err error) {
+	sw := &s.upkeep.sweep
+	rows, err := s.table.NewIter(&pebble.IterOptions{LowerBound: sw.from})
+	if err != nil {
+		return nil, err
+	}
+	sw.from = nil
+	for ok := rows.First(); ok; {
+		v := view{id: partitionOf(rows.Key())}
+		if len(views) == sweepPartitions {
+			sw.from = rowKey(v.id, 0)
+			break
+		}
+		if rows.Key()[partitionKeyBytes] == rowHead {
+			v.head = decodeHead(rows.Value())
+		}
+		views = append(views, v)
+		ok = rows.SeekGE(rowKey(v.id, rowsEnd))
+	}
+	return views, rows.Close()
+}
+
+// judge returns the trim that a partition's retention calls for, and whether it
+// has rows that are dead after that. Like Kafka, it keeps at least retention.bytes.
+func (s *Shard) judge(v view, now int64) (t trim, prune bool, err error) {
+	t = trim{start: v.start, producersBefore: v.producersBefore}
+	topic := s.config.Catalog.TopicByID(v.id.Topic)
+	if topic == nil {
+		return t, false, nil
+	}
+	keepMillis, keepBytes := topic.Retention()
+	budget := sweepRows * chunkSpans
+	err = s.eachStored(v.id, 0, func(sp span) bool {
+		if sp.offset >= v.start {
+			tooOld := keepMillis >= 0 && now-sp.appended > keepMillis
+			tooMuch := keepBytes >= 0 && v.bytes-t.freedBytes-int64(sp.bytes) >= keepBytes
+			if !tooOld && !tooMuch {
+				return false
+			}
+			t.start, t.freedBytes = sp.end(), t.freedBytes+int64(sp.bytes)
+		}
+		prune = true
+		budget--
+		return budget > 0
+	})
+	if err != nil || !s.upkeep.sweep.producers {
+		return t, prune, err
+	}
+	cutoff := max(now-s.config.Tuning.ProducerExpiry.Milliseconds(), v.producersBefore)
+	err = s.eachExpired(v.id, cutoff, func([]byte) { t.producersBefore, prune = cutoff, true })
+	return t, prune, err
+}
+
+func (s *Shard) eachExpired(id partition.ID, before int64, visit func(key []byte)) error {
+	return scan(s.table, rowKey(id, rowProducer), rowKey(id, rowProducer+1), func(key, value []byte) bool {
+		if decodeWindow(value).lastAppend < before {
+			visit(key)
+		}
+		return true
+	})
+}
+
+// logTrims returns once the trims are committed. It never gives up on one that
+// may yet be: a second, judged from the same head, would free its bytes twice.
+func (s *Shard) logTrims(trims []verdict) (err error) {
+	now := s.clock.nowMillis()
+	s.mu.Lock()
+	for _, v := range trims {
+		var p *part
+		if p, _, err = s.loadToWrite(v.id, noProducer); err != nil {
+			break
+		}
+		body := v.encode()
+		s.add(p, kindTrim, now, 0, body, frame.Checksum(body))
+		s.config.Metrics.expiredBytes.Add(float64(v.freedBytes))
+	}
+	result := make(chan error, 1)
+	s.finish(func(err error) { result <- err })
+	select {
+	case outcome := <-result:
+		return errors.Join(err, outcome)
+	case <-s.Done():
+		return s.Err()
+	}
+}
+
+// prune removes a partition's rows that a committed trim has made dead.
+func (s *Shard) prune(c changes, v verdict) error {
+	err := s.eachChunk(v.id, 0, func(spans []span) bool {
+		dead := firstAfter(spans, v.start)
+		s.upkeep.noteDeaths(spans[:dead], false)
+		if dead == len(spans) {
+			c.remove(chunkKey(v.id, spans))
+		} else if dead > 0 {
+			c.set(chunkKey(v.id, spans), encodeChunk(nil, spans[dead:]))
+		}
+		return dead == len(spans)
+	})
+	if err != nil || !s.upkeep.sweep.producers {
+		return err
+	}
+	return s.eachExpired(v.id, v.producersBefore, c.remove)
+}
+
+// remove deletes some rows of a partition that is not the shard's any more. It
+// cannot be loaded again, so once out of memory it gains no more.
+func (s *Shard) remove(id partition.ID) error {
+	s.mu.Lock()
+	p := s.parts[id]
+	busy := p != nil && (p.inFlight > 0 || p.dirty)
+	if !busy {
+		delete(s.parts, id)
+		s.evictions++
+	}
+	s.mu.Unlock()
+	if busy {
+		return nil
+	}
+	_, err := s.purge(rowKey(id, 0), rowKey(id, rowsEnd), !s.record.Range.Contains(id.Point()))
+	return err
+}
+
+// purge deletes a bounded number of the rows from lower up to upper, and reports
+// whether that was all of them.
+func (s *Shard) purge(lower, upper []byte, foreign bool) (done bool, err error) {
+	var spans []span
+	err = s.write(func(c changes) error {
+		err := scan(s.table, lower, upper, func(key, value []byte) bool {
+			if key[partitionKeyBytes] == rowIndex {
+				spans = decodeChunk(spans[:0], value)
+				s.upkeep.noteDeaths(spans, foreign)
+			}
+			c.remove(key)
+			return c.Count() < sweepRows
+		})
+		done = c.Count() < sweepRows
+		return err
+	})
+	return done, err
+}
