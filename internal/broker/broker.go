@@ -101,11 +101,13 @@ func (b *Broker) Node(id catalog.NodeID) (catalog.Node, bool) {
 type Leader struct {
 	Node  catalog.NodeID
 	Epoch int32
+	// Shard is shared by the partitions that move and fail together.
+	Shard catalog.ShardID
 }
 
 // Leader returns a partition's leader as this node last heard, and whether it
 // is running.
 func (b *Broker) Leader(id partition.ID) (leader Leader, live bool) {
 	shard, ok := b.config.Catalog.Locate(id)
-	return Leader{shard.Owner, shard.Epoch}, ok && (shard.Owner == b.Self() || b.config.Router.Live(shard.Owner))
+	return Leader{shard.Owner, shard.Epoch, shard.ID}, ok && (shard.Owner == b.Self() || b.config.Router.Live(shard.Owner))
 }

@@ -18,6 +18,21 @@ const (
 func served() []api {
 	return []api{
 		handle(0, 4, 4*kib, (*request).apiVersions),
+		handle(0, 13, mib, (*request).metadata),
+		handle(0, 2, 4*kib, (*request).describeCluster),
+
+		raw(kmsg.Produce, 0, 13, 100*mib, (*request).produce),
+		handle(0, 5, 4*kib, (*request).initProducerID),
+		raw(kmsg.Fetch, 4, 18, 4*mib, (*request).fetch),
+		handle(1, 10, 2*mib, (*request).listOffsets),
+		handle(0, 4, 2*mib, (*request).offsetForLeaderEpoch),
+
+		handle(0, 7, mib, (*request).createTopics),
+		handle(0, 6, mib, (*request).deleteTopics),
+		handle(0, 3, mib, (*request).createPartitions),
+		handle(0, 4, mib, (*request).describeConfigs),
+		handle(0, 2, mib, (*request).alterConfigs),
+		handle(0, 1, mib, (*request).incrementalAlterConfigs),
 
 		handle(0, 6, 256*kib, (*request).findCoordinator),
 		pipeline(0, 9, 1*mib, (*request).joinGroup),

@@ -37,6 +37,7 @@ type conn struct {
 	// These belong to the reading goroutine.
 	in           *bufio.Reader
 	lastClientID string
+	session      *session
 	answering    sync.WaitGroup
 	answers      chan answerer // nil until a request is pipelined
 
@@ -47,6 +48,9 @@ type conn struct {
 	// lastAnswered is when the queue of answers last ran empty, in Unix
 	// seconds, or busy.
 	lastAnswered atomic.Int64
+	// lastFailedAppend makes later appends strict, so that none overtakes the
+	// retry of the one that failed.
+	lastFailedAppend atomic.Pointer[time.Time]
 }
 
 const busy = -1
@@ -93,6 +97,7 @@ func (c *conn) serve() {
 	}
 	c.dropped(c.socket, err)
 	c.cancel()
+	c.endSession()
 	if c.answers != nil {
 		close(c.answers)
 		c.answering.Wait()
@@ -116,6 +121,7 @@ func (c *conn) answerAll() {
 	check := func(err error) {
 		if err != nil && !failed {
 			failed = true
+			_ = c.flush() // earlier answers, if the socket still takes them
 			c.dropped(c.socket, err)
 			c.cancel()
 			c.socket.Close()

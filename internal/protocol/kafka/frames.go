@@ -129,8 +129,7 @@ func (r *request) readBody(size int) error {
 
 // readHeader takes the client id and tagged fields off the front of the body.
 func (r *request) readHeader() error {
-	if r.version > r.api.maxVersion {
-		r.body = nil // an ApiVersions whose layout is unknown
+	if r.version > r.api.maxVersion { // an ApiVersions whose layout is unknown
 		return nil
 	}
 	header := kbin.Reader{Src: r.body}
@@ -145,13 +144,6 @@ func (r *request) readHeader() error {
 	}
 	r.clientID, r.body = r.lastClientID, header.Src
 	return nil
-}
-
-func skipTags(b *kbin.Reader) {
-	for n := b.Uvarint(); n > 0 && b.Ok(); n-- {
-		b.Uvarint()
-		b.Span(int(b.Uvarint()))
-	}
 }
 
 // unclaim gives up the request's body and its share of the budget. Only the

@@ -1,24 +1,16 @@
 package kafka
 
 import (
-	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"net"
 	"strconv"
-	"time"
-
-	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/partition"
 )
-
-// openPatience is how long a request waits for a shard that is opening here,
-// before its client is sent to look for the leader again.
-const openPatience = 2 * time.Second
 
 // topicUUID is the cluster's id and then the topic's, so that a client that
 // meets a new cluster at an old address does not take one topic for another.
@@ -48,12 +40,18 @@ type topicRef struct {
 	byID bool
 }
 
+func (c *conn) findTopic(lookup *broker.Lookup, ref topicRef) (*catalog.Topic, error) {
+	if ref.byID {
+		return c.topicByUUID(lookup, ref.uuid)
+	}
+	return lookup.Topic(c.ctx, ref.name)
+}
+
 // dataTopic finds a topic for a request that is sent to a partition's leader.
 // Clients expect only a few errors from those.
-func (c *conn) dataTopic(lookup *broker.Lookup, ref topicRef) (topic *catalog.Topic, err error) {
-	if ref.byID {
-		topic, err = c.topicByUUID(lookup, ref.uuid)
-	} else if topic, err = lookup.Topic(c.ctx, ref.name); errors.Is(err, broker.ErrInvalidName) {
+func (c *conn) dataTopic(lookup *broker.Lookup, ref topicRef) (*catalog.Topic, error) {
+	topic, err := c.findTopic(lookup, ref)
+	if errors.Is(err, broker.ErrInvalidName) {
 		err = broker.ErrUnknownTopic
 	}
 	return topic, unsureAsNotOwner(err)
@@ -75,22 +73,6 @@ func unsureAsNotOwner(err error) error {
 		return partition.ErrNotOwner
 	}
 	return err
-}
-
-// checkLeader requires that this node leads the partition in the epoch that the
-// client knows, if it gave one.
-func (s *Server) checkLeader(id partition.ID, clientEpoch int32) error {
-	switch leader, _ := s.broker.Leader(id); {
-	case leader.Node == 0:
-		return partition.ErrDeleted
-	case clientEpoch > leader.Epoch:
-		return errFutureEpoch
-	case clientEpoch >= 0 && clientEpoch < leader.Epoch:
-		return errFencedEpoch
-	case leader.Node != s.broker.Self():
-		return partition.ErrNotOwner
-	}
-	return nil
 }
 
 // An endpoint is where clients of one listener reach a node.
@@ -124,37 +106,3 @@ func (c *conn) endpoints() []endpoint {
 }
 
 func (s *Server) clusterName() string { return fmt.Sprintf("%016x", s.clusterID) }
-
-// adminContext bounds a change to topics by the request's timeout. One of zero
-// asks Kafka not to wait; changes here are quick, so it gets the shortest wait.
-func (c *conn) adminContext(timeoutMillis int32) (context.Context, context.CancelFunc) {
-	const shortest, longest = 5 * time.Second, time.Minute
-	return context.WithTimeout(c.ctx, min(max(time.Duration(timeoutMillis)*time.Millisecond, shortest), longest))
-}
-
-// leaderHints gathers the new leaders that one response names (KIP-951), which
-// save its client a round of Metadata after a failover.
-type leaderHints []endpoint
-
-// find returns the leader to name beside an error code, if there is one.
-func (h *leaderHints) find(c *conn, id partition.ID, code int16) (broker.Leader, bool) {
-	if code != kerr.NotLeaderForPartition.Code && code != kerr.FencedLeaderEpoch.Code {
-		return broker.Leader{}, false
-	}
-	leader, live := c.broker.Leader(id)
-	// Naming this node as it refuses would have the client retry without pause.
-	if !live || leader.Node == c.broker.Self() && code == kerr.NotLeaderForPartition.Code {
-		return broker.Leader{}, false
-	}
-	for _, e := range *h {
-		if e.id == int32(leader.Node) {
-			return leader, true
-		}
-	}
-	node, _ := c.broker.Node(leader.Node)
-	e, ok := c.endpoint(node)
-	if ok {
-		*h = append(*h, e)
-	}
-	return leader, ok
-}

@@ -1,0 +1,43 @@
+package kafka
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// adminContext bounds a change to topics by the request's timeout. One of zero
+// asks Kafka not to wait; changes here are quick, so it gets the shortest wait.
+func (c *conn) adminContext(timeoutMillis int32) (context.Context, context.CancelFunc) {
+	const shortest, longest = 5 * time.Second, time.Minute
+	return context.WithTimeout(c.ctx, min(max(time.Duration(timeoutMillis)*time.Millisecond, shortest), longest))
+}
+
+// changeAll makes a request's changes several at a time, so that the metadata
+// store can sync them together, and returns each one's error. Changes that share
+// a key are all refused, since they have no order.
+func changeAll[Item any, Key comparable](c *conn, timeoutMillis int32, items []Item, key func(Item) Key, change func(ctx context.Context, i int) error) []error {
+	const atOnce = 16
+	ctx, cancel := c.adminContext(timeoutMillis)
+	defer cancel()
+	named := map[Key]int{}
+	for _, item := range items {
+		named[key(item)]++
+	}
+	errs := make([]error, len(items))
+	var changes errgroup.Group
+	changes.SetLimit(atOnce)
+	for i, item := range items {
+		if named[key(item)] > 1 {
+			errs[i] = errRepeated
+			continue
+		}
+		changes.Go(func() error {
+			errs[i] = change(ctx, i)
+			return nil
+		})
+	}
+	_ = changes.Wait() // the errors are in errs
+	return errs
+}

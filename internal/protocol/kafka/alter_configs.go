@@ -1,0 +1,51 @@
+package kafka
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace-io/millrace/internal/broker"
+)
+
+// alterTimeoutMillis stands in for the timeout that these requests lack.
+const alterTimeoutMillis = 30_000
+
+type configResource struct {
+	kind kmsg.ConfigResourceType
+	name string
+}
+
+// AlterConfigs, v0 to v2, for topics only. Settings that it leaves out return to
+// their defaults, except durability, which never changes.
+func (r *request) alterConfigs(req *kmsg.AlterConfigsRequest) kmsg.Response {
+	key := func(res kmsg.AlterConfigsRequestResource) configResource {
+		return configResource{res.ResourceType, res.ResourceName}
+	}
+	errs := changeAll(r.conn, alterTimeoutMillis, req.Resources, key, func(ctx context.Context, i int) error {
+		change := broker.Alteration{Set: map[string]string{}, Replace: true, DryRun: req.ValidateOnly}
+		for _, c := range req.Resources[i].Configs {
+			if err := setConfig(change.Set, c.Name, c.Value); err != nil {
+				return err
+			}
+		}
+		return r.alter(ctx, key(req.Resources[i]), change)
+	})
+	resp := kmsg.NewPtrAlterConfigsResponse()
+	for i, res := range req.Resources {
+		code, message := r.explain(errs[i])
+		resp.Resources = append(resp.Resources, kmsg.AlterConfigsResponseResource{
+			ErrorCode: code, ErrorMessage: message, ResourceType: res.ResourceType, ResourceName: res.ResourceName,
+		})
+	}
+	return resp
+}
+
+func (r *request) alter(ctx context.Context, resource configResource, change broker.Alteration) error {
+	if resource.kind != kmsg.ConfigResourceTypeTopic {
+		return refuse(kerr.InvalidRequest, "only a topic's settings can be altered; a node's are given when it starts")
+	}
+	_, _, err := r.broker.AlterTopic(ctx, r.namespace, resource.name, change)
+	return err
+}

@@ -1,0 +1,32 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace-io/millrace/internal/broker"
+)
+
+// CreatePartitions, v0 to v3. Replicas cannot be assigned by hand.
+func (r *request) createPartitions(req *kmsg.CreatePartitionsRequest) kmsg.Response {
+	name := func(t kmsg.CreatePartitionsRequestTopic) string { return t.Topic }
+	errs := changeAll(r.conn, req.TimeoutMillis, req.Topics, name, func(ctx context.Context, i int) error {
+		t := req.Topics[i]
+		if len(t.Assignment) > 0 {
+			return errAssignment
+		}
+		if t.Count == 0 {
+			return fmt.Errorf("%w: 0", broker.ErrInvalidPartitions)
+		}
+		_, _, err := r.broker.AlterTopic(ctx, r.namespace, t.Topic, broker.Alteration{Partitions: t.Count, DryRun: req.ValidateOnly})
+		return err
+	})
+	resp := kmsg.NewPtrCreatePartitionsResponse()
+	for i, t := range req.Topics {
+		code, message := r.explain(errs[i])
+		resp.Topics = append(resp.Topics, kmsg.CreatePartitionsResponseTopic{Topic: t.Topic, ErrorCode: code, ErrorMessage: message})
+	}
+	return resp
+}

@@ -1,0 +1,62 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace-io/millrace/internal/broker"
+	"github.com/millrace-io/millrace/internal/catalog"
+)
+
+// DeleteTopics, v0 to v6. A name is free again as soon as it is answered.
+func (r *request) deleteTopics(req *kmsg.DeleteTopicsRequest) kmsg.Response {
+	var refs []topicRef
+	for _, name := range req.TopicNames {
+		refs = append(refs, topicRef{name: name})
+	}
+	for _, t := range req.Topics {
+		ref := topicRef{uuid: t.TopicID, byID: t.TopicID != [16]byte{}}
+		if t.Topic != nil {
+			ref.name = *t.Topic
+		}
+		refs = append(refs, ref)
+	}
+	deleted := make([]*catalog.Topic, len(refs))
+	errs := changeAll(r.conn, req.TimeoutMillis, refs, func(ref topicRef) topicRef { return ref }, func(ctx context.Context, i int) (err error) {
+		deleted[i], err = r.deleteTopic(ctx, refs[i])
+		return err
+	})
+
+	resp := kmsg.NewPtrDeleteTopicsResponse()
+	for i, ref := range refs {
+		out := kmsg.DeleteTopicsResponseTopic{TopicID: ref.uuid}
+		if out.ErrorCode, out.ErrorMessage = r.explain(errs[i]); errs[i] == nil {
+			out.Topic, out.TopicID = new(broker.ShortName(deleted[i])), r.topicUUID(deleted[i].ID)
+		} else if !ref.byID {
+			out.Topic = &ref.name
+		}
+		resp.Topics = append(resp.Topics, out)
+	}
+	return resp
+}
+
+func (r *request) deleteTopic(ctx context.Context, ref topicRef) (*catalog.Topic, error) {
+	if !ref.byID {
+		return r.broker.DeleteTopic(ctx, r.namespace, ref.name, false)
+	}
+	if ref.name != "" {
+		return nil, refuse(kerr.InvalidRequest, "give a topic's name or its id, not both")
+	}
+	lookup := r.broker.Lookup(r.namespace)
+	topic, err := r.topicByUUID(&lookup, ref.uuid)
+	if err == nil {
+		topic, err = r.broker.DeleteTopicByID(ctx, r.namespace, topic.ID)
+	}
+	if errors.Is(err, broker.ErrUnknownTopic) {
+		err = errUnknownTopicID
+	}
+	return topic, err
+}

@@ -1,0 +1,54 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace-io/millrace/internal/broker"
+)
+
+// IncrementalAlterConfigs, v0 and v1, for topics only. Append and subtract are
+// refused: the one list, cleanup.policy, has one allowed value.
+func (r *request) incrementalAlterConfigs(req *kmsg.IncrementalAlterConfigsRequest) kmsg.Response {
+	key := func(res kmsg.IncrementalAlterConfigsRequestResource) configResource {
+		return configResource{res.ResourceType, res.ResourceName}
+	}
+	errs := changeAll(r.conn, alterTimeoutMillis, req.Resources, key, func(ctx context.Context, i int) error {
+		change, err := alteration(req.Resources[i].Configs)
+		if change.DryRun = req.ValidateOnly; err != nil {
+			return err
+		}
+		return r.alter(ctx, key(req.Resources[i]), change)
+	})
+	resp := kmsg.NewPtrIncrementalAlterConfigsResponse()
+	for i, res := range req.Resources {
+		code, message := r.explain(errs[i])
+		resp.Resources = append(resp.Resources, kmsg.IncrementalAlterConfigsResponseResource{
+			ErrorCode: code, ErrorMessage: message, ResourceType: res.ResourceType, ResourceName: res.ResourceName,
+		})
+	}
+	return resp
+}
+
+func alteration(configs []kmsg.IncrementalAlterConfigsRequestResourceConfig) (broker.Alteration, error) {
+	change, seen := broker.Alteration{Set: map[string]string{}}, map[string]bool{}
+	for _, c := range configs {
+		var err error
+		switch {
+		case seen[c.Name]:
+			err = errRepeated
+		case c.Op == kmsg.IncrementalAlterConfigOpSet:
+			err = setConfig(change.Set, c.Name, c.Value)
+		case c.Op == kmsg.IncrementalAlterConfigOpDelete:
+			change.Unset = append(change.Unset, c.Name)
+		default:
+			err = fmt.Errorf("%w: %.100q can only be set or deleted", broker.ErrInvalidSetting, c.Name)
+		}
+		if seen[c.Name] = true; err != nil {
+			return change, err
+		}
+	}
+	return change, nil
+}
