@@ -3,10 +3,17 @@ package input
 import (
 	"net/netip"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
 func isNumber(cell string) bool { return parseNumber(cell, '.') != "" || parseNumber(cell, ',') != "" }
+
+// isAmount reports whether cell is a number with a currency or per cent sign.
+func isAmount(cell string) bool {
+	bare := strings.TrimFunc(cell, func(r rune) bool { return r == '%' || unicode.Is(unicode.Sc, r) })
+	return bare != cell && isNumber(strings.TrimSpace(bare))
+}
 
 // parseNumber returns cell as a JSON number with the same digits, given the
 // decimal mark, or "". Codes that only resemble numbers are not numbers: 007,

@@ -79,7 +79,12 @@ func (t *table) checkShape(r row) error {
 		if r.width() > len(t.columns) {
 			advice = fmt.Sprintf("a cell that holds %q needs quotes", t.separator)
 		}
-		return errorAt(r.line, "%s names %d columns, but this row has %d: %s; or give --separator or --header-line", names, len(t.columns), len(r.cells), advice)
+		if r.filled() > len(t.columns) && !r.hasNumber() {
+			advice = fmt.Sprintf("if this is the real header, give --header-line %d; otherwise %s", r.line, advice)
+		} else {
+			advice += "; or give --separator or --header-line"
+		}
+		return errorAt(r.line, "the row is %d wide, but %s is %d wide: %s", len(r.cells), names, len(t.columns), advice)
 	}
 	for i := range t.columns {
 		if t.columns[i].name == "" && r.cells[i] != "" {
@@ -115,6 +120,9 @@ func (t *table) encode(r row) (Message, error) {
 			c.firstNumber.record(r.line, cell)
 		default:
 			object = appendJSONString(object, cell)
+			if c.firstText.line == 0 && !c.isText && isAmount(cell) {
+				t.notef(r.line, "%s in column %s is kept as text, because of its unit", quote(cell), quote(c.name))
+			}
 			c.firstText.record(r.line, cell)
 		}
 		object = append(object, ',')
