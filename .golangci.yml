@@ -42,6 +42,7 @@ linters:
             - {pkg: github.com/millrace-io/millrace/internal/member, desc: a higher layer}
             - {pkg: github.com/millrace-io/millrace/internal/roster, desc: a higher layer}
             - {pkg: github.com/millrace-io/millrace/internal/ledger, desc: a higher layer}
+            - {pkg: github.com/millrace-io/millrace/internal/state, desc: a higher layer}
             - {pkg: github.com/millrace-io/millrace/internal/shard, desc: a higher layer}
             - {pkg: github.com/millrace-io/millrace/internal/route, desc: a higher layer}
             - {pkg: github.com/millrace-io/millrace/internal/group, desc: a higher layer}
@@ -59,6 +60,7 @@ linters:
             - {pkg: github.com/millrace-io/millrace/internal/member, desc: a higher layer}
             - {pkg: github.com/millrace-io/millrace/internal/roster, desc: a higher layer}
             - {pkg: github.com/millrace-io/millrace/internal/ledger, desc: a higher layer}
+            - {pkg: github.com/millrace-io/millrace/internal/state, desc: a higher layer}
             - {pkg: github.com/millrace-io/millrace/internal/shard, desc: a higher layer}
             - {pkg: github.com/millrace-io/millrace/internal/route, desc: a higher layer}
             - {pkg: github.com/millrace-io/millrace/internal/group, desc: a higher layer}
@@ -73,6 +75,7 @@ linters:
             - {pkg: github.com/millrace-io/millrace/internal/member, desc: a higher layer}
             - {pkg: github.com/millrace-io/millrace/internal/roster, desc: a higher layer}
             - {pkg: github.com/millrace-io/millrace/internal/ledger, desc: a higher layer}
+            - {pkg: github.com/millrace-io/millrace/internal/state, desc: a higher layer}
             - {pkg: github.com/millrace-io/millrace/internal/shard, desc: a higher layer}
             - {pkg: github.com/millrace-io/millrace/internal/route, desc: a higher layer}
             - {pkg: github.com/millrace-io/millrace/internal/group, desc: a higher layer}
@@ -81,10 +84,11 @@ linters:
             - {pkg: github.com/millrace-io/millrace/internal/protocol, desc: a higher layer}
             - {pkg: github.com/millrace-io/millrace/internal/node, desc: a higher layer}
             - {pkg: github.com/millrace-io/millrace/internal/cli, desc: a higher layer}
-        member:
+        membership:
           files: ["**/internal/member/**", "**/internal/roster/**", "!$test"]
           deny:
             - {pkg: github.com/millrace-io/millrace/internal/ledger, desc: a higher layer}
+            - {pkg: github.com/millrace-io/millrace/internal/state, desc: a higher layer}
             - {pkg: github.com/millrace-io/millrace/internal/shard, desc: a higher layer}
             - {pkg: github.com/millrace-io/millrace/internal/route, desc: a higher layer}
             - {pkg: github.com/millrace-io/millrace/internal/group, desc: a higher layer}
@@ -95,6 +99,18 @@ linters:
             - {pkg: github.com/millrace-io/millrace/internal/cli, desc: a higher layer}
         ledger:
           files: ["**/internal/ledger/**", "!$test"]
+          deny:
+            - {pkg: github.com/millrace-io/millrace/internal/state, desc: a higher layer}
+            - {pkg: github.com/millrace-io/millrace/internal/shard, desc: a higher layer}
+            - {pkg: github.com/millrace-io/millrace/internal/route, desc: a higher layer}
+            - {pkg: github.com/millrace-io/millrace/internal/group, desc: a higher layer}
+            - {pkg: github.com/millrace-io/millrace/internal/controller, desc: a higher layer}
+            - {pkg: github.com/millrace-io/millrace/internal/broker, desc: a higher layer}
+            - {pkg: github.com/millrace-io/millrace/internal/protocol, desc: a higher layer}
+            - {pkg: github.com/millrace-io/millrace/internal/node, desc: a higher layer}
+            - {pkg: github.com/millrace-io/millrace/internal/cli, desc: a higher layer}
+        state:
+          files: ["**/internal/state/**", "!$test"]
           deny:
             - {pkg: github.com/millrace-io/millrace/internal/shard, desc: a higher layer}
             - {pkg: github.com/millrace-io/millrace/internal/route, desc: a higher layer}
@@ -141,6 +157,7 @@ linters:
           deny:
             - {pkg: github.com/millrace-io/millrace/internal/store, desc: adapters reach storage through the broker}
             - {pkg: github.com/millrace-io/millrace/internal/ledger, desc: adapters reach storage through the broker}
+            - {pkg: github.com/millrace-io/millrace/internal/state, desc: adapters reach storage through the broker}
             - {pkg: github.com/millrace-io/millrace/internal/shard, desc: adapters reach storage through the broker}
             - {pkg: github.com/millrace-io/millrace/internal/node, desc: a higher layer}
             - {pkg: github.com/millrace-io/millrace/internal/cli, desc: a higher layer}

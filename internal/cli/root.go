@@ -57,6 +57,8 @@ func newRootCommand(app *app) *cobra.Command {
 	completeFlag(root, "output", app.output.complete)
 
 	root.AddCommand(
+		newServeCommand(app),
+		newDemoCommand(app),
 		newProduceCommand(app),
 		newConsumeCommand(app),
 		newTopicCommand(app),

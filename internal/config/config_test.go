@@ -92,7 +92,7 @@ func TestOwnEntryInTheClusterSetsThePeerPort(t *testing.T) {
 func TestMistakesAreNamed(t *testing.T) {
 	for _, c := range []struct{ file, args, want string }{
 		{file: "zone: a\ndata_dir: x", want: `line 2: unknown key "data_dir" (did you mean "data-dir"?)`},
-		{file: "listen:\n  kafka:\n    adress: 1", want: `line 3: unknown key "adress" (did you mean "address"?)`},
+		{file: "listen:\n  kafka:\n    addres5: 1", want: `line 3: unknown key "addres5" (did you mean "address"?)`},
 		{file: "listen:\n  kafka-x: {advertise: a}", want: "the kafka-x listener needs an address"},
 		{file: "zone: a\nzone: b", want: `line 2: "zone" is set twice`},
 		{file: "zone: a\n---\npool: b", want: "a second document"},

@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"os"
+	"runtime/debug"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/millrace-io/millrace/internal/config"
+	"github.com/millrace-io/millrace/internal/node"
+	"github.com/millrace-io/millrace/internal/version"
+)
+
+func newServeCommand(app *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run a server, alone or as a node of a cluster",
+		Long: `Run a server until it is interrupted. It then hands its work to the other
+nodes, if there are any, and exits with status 0.
+
+Each flag is also a variable (MILLRACE_DATA_DIR) and a key in the config file
+(data-dir). Flags beat variables, which beat the file.`,
+		Example: `  millrace serve
+  millrace serve --ephemeral --listen kafka=:0 --listen http=:0 --ready-file ready.json
+  millrace serve --bind 10.0.0.1 --cluster 10.0.0.1,10.0.0.2,10.0.0.3 --insecure
+  millrace serve --bind 10.0.0.4 --join 10.0.0.1 --insecure`,
+	}
+	cmd.Flags().SortFlags = false
+	flags := config.AddFlags(cmd.Flags())
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		settings, err := flags.Load(os.Getenv)
+		if err != nil {
+			return usageError{err}
+		}
+		return app.serve(cmd.Context(), settings)
+	}
+	return cmd
+}
+
+func (a *app) newLogger(settings config.Config) *slog.Logger {
+	options := &slog.HandlerOptions{Level: settings.LogLevel}
+	if settings.LogJSON {
+		return slog.New(slog.NewJSONHandler(a.stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(a.stderr, options))
+}
+
+func (a *app) serve(ctx context.Context, settings config.Config) error {
+	// Go does not see a container's limit, and would be killed before it collected.
+	if limit := node.ContainerMemory(); limit > 0 && os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(limit / 10 * 8)
+	}
+	logger := a.newLogger(settings)
+	n, err := node.Start(ctx, settings, logger)
+	if err != nil {
+		if ctx.Err() != nil {
+			return nil
+		}
+		return err
+	}
+	if settings.LogJSON {
+		logger.Info("ready", "version", version.String(), "node", n.ID(), "dataDir", n.DataDir(), "listeners", n.Advertised())
+	} else {
+		fmt.Fprintf(a.stderr, "Millrace %s is ready as node %d, with its data in %s\n\n%s%s",
+			version.String(), n.ID(), n.DataDir(), listAddresses(n.Advertised()), whatToTry(n.Addresses()))
+	}
+	select {
+	case <-ctx.Done():
+		logger.Info("stopping")
+	case <-n.Done():
+	}
+	return n.Close()
+}
+
+func listAddresses(addresses map[string]string) string {
+	names := slices.Sorted(maps.Keys(addresses))
+	width := len(slices.MaxFunc(names, func(a, b string) int { return len(a) - len(b) }))
+	var text strings.Builder
+	for _, name := range names {
+		scheme := ""
+		if name == config.HTTP || name == config.Pprof {
+			scheme = "http://"
+		}
+		fmt.Fprintf(&text, "  %-*s  %s%s\n", width, name, scheme, addresses[name])
+	}
+	return text.String() + "\n"
+}
+
+func whatToTry(addresses map[string]string) string {
+	server := ""
+	switch http := addresses[config.HTTP]; {
+	case http == "" || addresses[config.Kafka] == "":
+		return ""
+	case http != "127.0.0.1:8080":
+		server = " --server " + http
+	}
+	return fmt.Sprintf("In another terminal, try:\n\n  echo hello | millrace produce greetings%s\n  millrace consume greetings --until end%s\n\n", server, server)
+}

@@ -1,0 +1,70 @@
+package node
+
+import (
+	"io/fs"
+	"os"
+	"path"
+	"strconv"
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/millrace-io/millrace/internal/config"
+	"github.com/millrace-io/millrace/internal/memory"
+)
+
+const defaultBudgetBytes = 256 << 20
+
+// ContainerMemory returns the tightest cgroup memory limit on this process, or 0
+// if there is none.
+func ContainerMemory() int64 { return cgroupLimit(os.DirFS("/")) }
+
+func cgroupLimit(root fs.FS) (tightest int64) {
+	groups, _ := fs.ReadFile(root, "proc/self/cgroup") // absent but on Linux
+	for line := range strings.Lines(string(groups)) {
+		fields := strings.SplitN(strings.TrimSpace(line), ":", 3)
+		if len(fields) < 3 || (fields[1] != "" && fields[1] != "memory") {
+			continue
+		}
+		file := "memory.max"
+		if fields[1] == "memory" {
+			file = "memory.limit_in_bytes" // cgroup v1, where no limit is a huge number
+		}
+		// Any ancestor's limit binds, and a container sees its own at the top.
+		for group := path.Clean("/" + fields[2]); ; group = path.Dir(group) {
+			text, _ := fs.ReadFile(root, path.Join("sys/fs/cgroup", fields[1], group, file))
+			limit, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
+			if err == nil && limit > 0 && limit < 1<<60 && (tightest == 0 || limit < tightest) {
+				tightest = limit
+			}
+			if group == "/" {
+				break
+			}
+		}
+	}
+	return tightest
+}
+
+// budgetBytes leaves three quarters of a small container to what the budget does
+// not count: state tables, metadata, connections and the collector's slack.
+func budgetBytes(chosen, containerBytes int64) int64 {
+	switch {
+	case chosen > 0:
+		return chosen
+	case containerBytes > 0:
+		return max(config.MinMemoryBytes, min(defaultBudgetBytes, containerBytes/4))
+	}
+	return defaultBudgetBytes
+}
+
+func registerBudget(registry prometheus.Registerer, budget *memory.Budget) {
+	for name, pool := range map[string]*memory.Pool{"requests": budget.Requests, "tail": budget.Tail, "reads": budget.Reads} {
+		gauge := func(metric, help string, read func() int64) {
+			options := prometheus.GaugeOpts{Name: metric, Help: help, ConstLabels: prometheus.Labels{"pool": name}}
+			registry.MustRegister(prometheus.NewGaugeFunc(options, func() float64 { return float64(read()) }))
+		}
+		gauge("millrace_memory_budget_bytes", "Size of each pool of the memory budget.", pool.Size)
+		gauge("millrace_memory_used_bytes", "Bytes now taken from each pool.", pool.Used)
+		gauge("millrace_memory_waiting_claims", "Claims now waiting for room in each pool.", pool.Waiting)
+	}
+}

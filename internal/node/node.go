@@ -1,0 +1,347 @@
+// Package node wires the layers into one running server, and starts and stops
+// them in order. It decides nothing that a lower layer could.
+//
+// A data directory holds:
+//
+//	lock       held while a server uses the directory
+//	node.json  which cluster and node this is
+//	etcd/      this node's copy of the metadata, if it keeps one
+//	disk/      ledgers, unless the node is given other disks
+package node
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+
+	"github.com/millrace-io/millrace/internal/broker"
+	"github.com/millrace-io/millrace/internal/catalog"
+	"github.com/millrace-io/millrace/internal/config"
+	"github.com/millrace-io/millrace/internal/group"
+	"github.com/millrace-io/millrace/internal/memory"
+	"github.com/millrace-io/millrace/internal/protocol/kafka"
+	"github.com/millrace-io/millrace/internal/roster"
+	"github.com/millrace-io/millrace/internal/rpc"
+	"github.com/millrace-io/millrace/internal/version"
+)
+
+// handOverLimit is less than the 30 s after which most supervisors kill.
+const handOverLimit = 20 * time.Second
+
+var errStopping = errors.New("the node is stopping")
+
+// Node is a running server. Its methods are safe for concurrent use.
+type Node struct {
+	config    config.Config
+	logger    *slog.Logger
+	metrics   *prometheus.Registry
+	dataDir   string
+	listeners map[string]listener
+	peers     *rpc.Server
+	roster    *roster.Roster
+
+	// Each of these is nil while the node is starting.
+	core atomic.Pointer[Core]
+	api  atomic.Pointer[http.Handler]
+
+	// life ends when the node must stop, and its cause says why.
+	life    context.Context
+	end     context.CancelCauseFunc
+	serving sync.WaitGroup
+	undo    []func()
+	stopped chan struct{}
+}
+
+// Start returns once the node is ready, which in a cluster may take until other
+// nodes are running. ctx bounds only that wait. The settings must be resolved.
+func Start(ctx context.Context, settings config.Config, logger *slog.Logger) (*Node, error) {
+	n := &Node{config: settings, logger: logger, metrics: newRegistry(), listeners: map[string]listener{}, stopped: make(chan struct{})}
+	n.life, n.end = context.WithCancelCause(context.Background())
+	detach := context.AfterFunc(ctx, func() { n.end(context.Cause(ctx)) })
+	err := n.start(n.life)
+	if !detach() {
+		<-n.life.Done()
+	}
+	if n.life.Err() != nil {
+		err = context.Cause(n.life)
+	}
+	if err != nil {
+		n.end(err)
+		n.stop()
+		return nil, err
+	}
+	go func() {
+		<-n.life.Done()
+		n.stop()
+	}()
+	return n, nil
+}
+
+func newRegistry() *prometheus.Registry {
+	registry := prometheus.NewRegistry()
+	build := prometheus.NewGauge(prometheus.GaugeOpts{
+		Name: "millrace_build_info", Help: "Always 1, labelled with the version.", ConstLabels: prometheus.Labels{"version": version.String()},
+	})
+	build.Set(1)
+	registry.MustRegister(build, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return registry
+}
+
+// onStop adds a step to stopping. Steps run in reverse order.
+func (n *Node) onStop(step func()) { n.undo = append(n.undo, step) }
+
+// serve runs a listener's loop, whose failure stops the node.
+func (n *Node) serve(name string, loop func() error) {
+	n.serving.Go(func() {
+		if err := loop(); err != nil {
+			n.end(fmt.Errorf("the %s listener failed: %w", name, err))
+		}
+	})
+}
+
+func (n *Node) start(ctx context.Context) error {
+	disks, err := n.lockDirectories()
+	if err != nil {
+		return err
+	}
+	if err := n.removeReadyFile(); err != nil {
+		return err
+	}
+	if err := n.listen(ctx); err != nil {
+		return err
+	}
+	if err := n.openRoster(); err != nil {
+		return err
+	}
+	stopHTTP := sync.OnceFunc(n.serveHTTP(config.HTTP, n.front()))
+	n.onStop(stopHTTP)
+	n.onStop(n.serveHTTP(config.Pprof, profiles()))
+	if err := n.roster.Enter(ctx); err != nil {
+		return err
+	}
+
+	budget := memory.NewBudget(budgetBytes(n.config.MemoryBytes, ContainerMemory()))
+	registerBudget(n.metrics, budget)
+	core, err := StartCore(ctx, CoreConfig{
+		Self: n.describeSelf(), Catalog: n.roster.Catalog, Server: n.peers, Client: n.roster.Client,
+		DiskDirs: disks,
+		Budget:   budget, Logger: n.logger, Metrics: n.metrics,
+	})
+	if err != nil {
+		return err
+	}
+	n.core.Store(core)
+	n.onStop(core.Close)
+	n.serveClients(core, budget)
+	n.onStop(stopHTTP)
+
+	if err := n.awaitReady(ctx); err != nil {
+		return err
+	}
+	return n.writeReadyFile()
+}
+
+// lockDirectories returns the directories of the node's disks.
+func (n *Node) lockDirectories() (disks []string, err error) {
+	if n.dataDir = n.config.DataDir; n.config.Ephemeral {
+		if n.dataDir, err = os.MkdirTemp("", "millrace-"); err != nil {
+			return nil, err
+		}
+		n.onStop(func() {
+			if err := os.RemoveAll(n.dataDir); err != nil {
+				n.logger.Warn("cannot delete the temporary data directory", "error", err)
+			}
+		})
+	}
+	inside := filepath.Join(n.dataDir, "disk")
+	if n.config.Has(config.RoleStorage) {
+		if disks = n.config.Disks; len(disks) == 0 {
+			disks = []string{inside}
+		}
+	}
+	flag := "--data-dir"
+	for _, dir := range append([]string{n.dataDir}, disks...) {
+		lock, err := lockDir(dir, flag)
+		if err != nil {
+			return nil, err
+		}
+		n.onStop(func() { lock.Close() })
+		flag = "--disk"
+	}
+	return disks, nil
+}
+
+func (n *Node) openRoster() (err error) {
+	n.peers = rpc.NewServer(0, n.logger)
+	n.onStop(n.peers.Close)
+	n.roster, err = roster.New(roster.Config{
+		Dir: n.dataDir, Peer: n.listeners[config.Peer].advertised, Zone: n.config.Zone, Storage: n.config.Has(config.RoleStorage),
+		Founders: n.config.Cluster, Join: n.config.Join, Etcd: n.config.Etcd, EtcdPrefix: n.config.EtcdPrefix,
+		Server: n.peers, Logger: n.logger,
+	})
+	if err != nil {
+		return err
+	}
+	n.onStop(n.roster.Close)
+	n.onStop(n.peers.EndCalls)
+	n.serve(config.Peer, func() error { return n.peers.Serve(n.listeners[config.Peer]) })
+	n.serving.Go(func() {
+		select {
+		case <-n.roster.Failed():
+			n.end(n.roster.Err())
+		case <-n.life.Done():
+		}
+	})
+	return nil
+}
+
+func (n *Node) describeSelf() catalog.Node {
+	advertised := n.Advertised()
+	delete(advertised, config.Peer)
+	delete(advertised, config.Pprof)
+	return catalog.Node{
+		ID: n.roster.Self(), Peer: n.listeners[config.Peer].advertised, Advertised: advertised,
+		Broker: n.config.Has(config.RoleBroker), Zone: n.config.Zone, Pool: n.config.Pool,
+	}
+}
+
+// serveClients starts everything above the core.
+func (n *Node) serveClients(core *Core, budget *memory.Budget) {
+	groups := group.New(group.Config{State: core.Router, Catalog: n.roster.Catalog, Logger: n.logger, Metrics: n.metrics})
+	n.onStop(groups.Close)
+	b := broker.New(broker.Config{
+		Catalog: n.roster.Catalog, Router: core.Router, Groups: groups, Server: n.peers, Client: n.roster.Client, Budget: budget,
+		AutoCreateTopics: !n.config.NoAutoCreateTopics, DefaultPartitions: n.config.DefaultPartitions,
+		Logger: n.logger, Metrics: n.metrics,
+	})
+	server := kafka.New(kafka.Config{Broker: b, Logger: n.logger, Metrics: n.metrics})
+	n.onStop(server.Close)
+	for name, l := range n.listeners {
+		if config.IsKafka(name) {
+			n.serve(name, func() error { return server.Serve(l.Listener, name) })
+		}
+	}
+	api := n.newAPI(b)
+	n.api.Store(&api)
+}
+
+func (n *Node) awaitReady(ctx context.Context) error {
+	report := time.Now().Add(5 * time.Second)
+	for pause := time.Millisecond; ; pause = min(2*pause, 20*time.Millisecond) {
+		err := n.Ready()
+		if err == nil {
+			return nil
+		}
+		if time.Now().After(report) {
+			n.logger.Warn("not ready yet", "reason", err)
+			report = time.Now().Add(15 * time.Second)
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func (n *Node) removeReadyFile() error {
+	if n.config.ReadyFile == "" {
+		return nil
+	}
+	if info, err := os.Lstat(n.config.ReadyFile); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("--ready-file: %s is not a plain file", n.config.ReadyFile)
+	}
+	if err := os.Remove(n.config.ReadyFile); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("--ready-file: %w", err)
+	}
+	return nil
+}
+
+// writeReadyFile renames the file into place, so that it is never seen in part.
+func (n *Node) writeReadyFile() error {
+	if n.config.ReadyFile == "" {
+		return nil
+	}
+	text, err := json.Marshal(n.Addresses())
+	draft := n.config.ReadyFile + ".new"
+	if err == nil {
+		err = os.WriteFile(draft, append(text, '\n'), 0o644)
+	}
+	if err == nil {
+		err = os.Rename(draft, n.config.ReadyFile)
+	}
+	if err != nil {
+		return fmt.Errorf("--ready-file: %w", err)
+	}
+	n.onStop(func() { _ = n.removeReadyFile() }) // The next start tries again.
+	return nil
+}
+
+// stop gives the node's work away while it still answers, then undoes start.
+func (n *Node) stop() {
+	defer close(n.stopped)
+	if core := n.core.Load(); core != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), handOverLimit)
+		defer cancel()
+		// The hand-over is a series of metadata writes, which must not meet an election.
+		n.roster.StepDown(ctx)
+		if n.roster.Err() == nil {
+			core.HandOver(ctx)
+		}
+	}
+	for _, step := range slices.Backward(n.undo) {
+		step()
+	}
+	n.serving.Wait()
+}
+
+// Ready returns nil if the node can serve clients, or else why not.
+func (n *Node) Ready() error {
+	if n.life.Err() != nil {
+		return errStopping
+	}
+	if n.api.Load() != nil {
+		return n.core.Load().Ready()
+	}
+	return n.starting()
+}
+
+func (n *Node) starting() error {
+	if reason := n.roster.Waiting(); reason != nil {
+		return fmt.Errorf("the node is starting: %w", reason)
+	}
+	return errors.New("the node is starting")
+}
+
+// ID returns the node's id in its cluster.
+func (n *Node) ID() catalog.NodeID { return n.roster.Self() }
+
+// DataDir returns the directory in use, which for an ephemeral node is temporary.
+func (n *Node) DataDir() string { return n.dataDir }
+
+// Done is closed once the node has stopped, whether by Close or by a failure.
+func (n *Node) Done() <-chan struct{} { return n.stopped }
+
+// Close hands the node's work to others, stops it and waits. It returns the
+// failure that stopped the node first, if any did.
+func (n *Node) Close() error {
+	n.end(errStopping)
+	<-n.stopped
+	if err := context.Cause(n.life); !errors.Is(err, errStopping) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,113 @@
+package node
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"runtime/pprof"
+	"runtime/trace"
+	"strconv"
+	"time"
+
+	"github.com/millrace-io/millrace/internal/api"
+	"github.com/millrace-io/millrace/internal/broker"
+	"github.com/millrace-io/millrace/internal/config"
+	"github.com/millrace-io/millrace/internal/protocol/httpapi"
+)
+
+// httpGrace is how long requests in progress may take once the node is stopping.
+const httpGrace = time.Second
+
+// serveHTTP serves handler on the named listener, if it is open, and returns
+// the way to stop.
+func (n *Node) serveHTTP(name string, handler http.Handler) (stop func()) {
+	l, open := n.listeners[name]
+	if !open {
+		return func() {}
+	}
+	server := &http.Server{
+		Handler:           handler,
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(n.logger.Handler(), slog.LevelWarn),
+	}
+	n.serve(name, func() error {
+		if err := server.Serve(l); !errors.Is(err, http.ErrServerClosed) {
+			return err
+		}
+		return nil
+	})
+	return func() {
+		ctx, cancel := context.WithTimeout(context.Background(), httpGrace)
+		defer cancel()
+		if server.Shutdown(ctx) != nil {
+			server.Close()
+		}
+	}
+}
+
+func (n *Node) newAPI(b *broker.Broker) http.Handler {
+	host, _, _ := net.SplitHostPort(n.listeners[config.HTTP].advertised)
+	return httpapi.New(httpapi.Config{Broker: b, Gatherer: n.metrics, Ready: n.Ready, Logger: n.logger, Hosts: []string{host}})
+}
+
+// front answers the http listener from before there is a broker, so that
+// /healthz never depends on a quorum.
+func (n *Node) front() http.Handler {
+	probes := n.newAPI(nil)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch full := n.api.Load(); {
+		case full != nil:
+			(*full).ServeHTTP(w, r)
+		case r.URL.Path == "/healthz" || r.URL.Path == "/readyz" || r.URL.Path == "/metrics":
+			probes.ServeHTTP(w, r)
+		default:
+			w.Header().Set("Content-Type", "application/json")
+			w.WriteHeader(api.Unavailable.Status())
+			_ = json.NewEncoder(w).Encode(api.Failure{Error: &api.Error{Code: api.Unavailable, Message: n.starting().Error()}})
+		}
+	})
+}
+
+// profiles serves what `go tool pprof` and `go tool trace` ask for. Importing
+// net/http/pprof would also publish them on the default mux of any program that
+// embeds the server.
+func profiles() http.Handler {
+	mux := http.NewServeMux()
+	record := func(start func(http.ResponseWriter) error, stop func()) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			seconds, err := strconv.Atoi(r.FormValue("seconds"))
+			if err != nil || seconds < 1 {
+				seconds = 30
+			}
+			if err := start(w); err != nil {
+				http.Error(w, err.Error(), http.StatusConflict)
+				return
+			}
+			defer stop()
+			select {
+			case <-time.After(time.Duration(min(seconds, 600)) * time.Second):
+			case <-r.Context().Done():
+			}
+		}
+	}
+	mux.Handle("GET /debug/pprof/profile", record(func(w http.ResponseWriter) error { return pprof.StartCPUProfile(w) }, pprof.StopCPUProfile))
+	mux.Handle("GET /debug/pprof/trace", record(func(w http.ResponseWriter) error { return trace.Start(w) }, trace.Stop))
+	mux.HandleFunc("GET /debug/pprof/{name...}", func(w http.ResponseWriter, r *http.Request) {
+		profile := pprof.Lookup(r.PathValue("name"))
+		if profile == nil {
+			http.Error(w, "try profile, trace, heap, allocs or goroutine under /debug/pprof/", http.StatusNotFound)
+			return
+		}
+		detail, _ := strconv.Atoi(r.FormValue("debug"))
+		if err := profile.WriteTo(w, detail); err != nil {
+			fmt.Fprintln(w, err)
+		}
+	})
+	return mux
+}

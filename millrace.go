@@ -1,0 +1,103 @@
+// Package millrace runs a Millrace server inside a Go program.
+//
+// It is the single node that `millrace serve` runs: a message is synced to disk
+// before it is acknowledged, and any Kafka client can connect. The data
+// directory can later be served by the command, and grown into a cluster.
+//
+// For tests, package millracetest starts and cleans up a server in one line.
+package millrace
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+
+	"github.com/millrace-io/millrace/internal/config"
+	"github.com/millrace-io/millrace/internal/node"
+)
+
+// Config describes a server. Its zero value is a server on free loopback ports
+// whose data is deleted when it is closed.
+type Config struct {
+	// DataDir is where messages are kept. It is created if need be, and locked
+	// against a second server. Empty means a temporary directory.
+	DataDir string
+	// KafkaAddr and HTTPAddr are where to listen: "IP:PORT", ":PORT" for
+	// loopback, or "off". Empty means a free port on 127.0.0.1.
+	KafkaAddr, HTTPAddr string
+	// Advertise is the host that Kafka clients are told to connect to. Empty
+	// means the listener's IP, or for 0.0.0.0 the machine's name.
+	Advertise string
+	// Insecure allows listening off loopback. There are no logins or TLS, so
+	// whoever reaches a port can read, write and delete everything.
+	Insecure bool
+	// MemoryBytes is the budget for messages in memory, at least 16 MiB. Zero
+	// means 256 MiB, or a quarter of a smaller container.
+	MemoryBytes int64
+	// DefaultPartitions is for topics that ask for no number. Zero means 1.
+	DefaultPartitions int32
+	// NoAutoCreateTopics stops a topic from being created on first use.
+	NoAutoCreateTopics bool
+	// Logger receives the server's log. Nil discards it.
+	Logger *slog.Logger
+}
+
+func (c Config) resolve() (config.Config, error) {
+	settings := config.Config{DataDir: c.DataDir, Ephemeral: c.DataDir == "", Insecure: c.Insecure, NoAutoCreateTopics: c.NoAutoCreateTopics}
+	for _, s := range []struct {
+		name  string
+		given bool
+		value any
+	}{
+		{"listen", true, "peer=0 kafka=" + cmp.Or(c.KafkaAddr, "0") + " http=" + cmp.Or(c.HTTPAddr, "0")},
+		{"advertise", c.Advertise != "", c.Advertise},
+		{"memory", c.MemoryBytes != 0, c.MemoryBytes},
+		{"default-partitions", c.DefaultPartitions != 0, c.DefaultPartitions},
+	} {
+		if s.given {
+			if err := settings.Set(s.name, fmt.Sprint(s.value)); err != nil {
+				return settings, err
+			}
+		}
+	}
+	return settings, settings.Resolve()
+}
+
+// Server is a running server. Its methods are safe for concurrent use.
+type Server struct{ node *node.Node }
+
+// Start returns a server that is ready for clients. ctx bounds only the start:
+// the server runs until Close.
+func Start(ctx context.Context, c Config) (*Server, error) {
+	settings, err := c.resolve()
+	if err != nil {
+		return nil, fmt.Errorf("millrace: %w", err)
+	}
+	n, err := node.Start(ctx, settings, cmp.Or(c.Logger, slog.New(slog.DiscardHandler)))
+	if err != nil {
+		return nil, fmt.Errorf("millrace: %w", err)
+	}
+	return &Server{n}, nil
+}
+
+// KafkaAddr returns the host:port to give a Kafka client as its bootstrap
+// server, or "" if that listener is off.
+func (s *Server) KafkaAddr() string { return s.node.Addresses()[config.Kafka] }
+
+// HTTPURL returns the base URL of /v1, /metrics, /healthz and /readyz, or "" if
+// that listener is off.
+func (s *Server) HTTPURL() string {
+	if addr := s.node.Addresses()[config.HTTP]; addr != "" {
+		return "http://" + addr
+	}
+	return ""
+}
+
+// Done is closed once the server has stopped, whether by Close or because it
+// could not go on. Close then says why.
+func (s *Server) Done() <-chan struct{} { return s.node.Done() }
+
+// Close stops the server and waits for it. It returns the failure that had
+// already stopped it, if any, and may be called more than once.
+func (s *Server) Close() error { return s.node.Close() }
