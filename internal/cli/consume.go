@@ -170,6 +170,9 @@ func (c *consumer) options() []kgo.Opt {
 
 // poll prints what arrives by deadline, and only then acknowledges it.
 func (c *consumer) poll(ctx context.Context, deadline time.Time) error {
+	if !c.bounded && c.until.target == api.ToTime && c.until.time.Before(deadline) {
+		deadline = c.until.time
+	}
 	pollCtx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	fetches := c.client.PollFetches(pollCtx)

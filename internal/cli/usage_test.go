@@ -1,0 +1,52 @@
+package cli_test
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"testing"
+)
+
+func TestMistakesSayWhatToTry(t *testing.T) {
+	other := httptest.NewServer(http.NotFoundHandler())
+	defer other.Close()
+	sh := shell{t, other.URL}
+	for command, mention := range map[string]string{
+		"prodce a --format csv":                     "did you mean 'millrace produce'?",
+		"topic ls":                                  "did you mean 'millrace topic list'?",
+		"sub frobnicate":                            "delete, describe, list, seek",
+		"topic create":                              "For example: millrace topic create",
+		"topic create a b":                          `unexpected argument "b"`,
+		"topic create a -c x":                       "key=value",
+		"topic alter a":                             "nothing to change",
+		"topic list -o yaml":                        "table, json",
+		"topic list -N public":                      "tenant/namespace",
+		"topic list --server ftp://127.0.0.1":       "HOST:PORT",
+		"produce a --delay 5m":                      "unknown flag: --delay",
+		"produce a --key-field id":                  "--format jsonl or csv",
+		"produce a --decimal comma":                 "--format csv",
+		"produce a --encoding klingon":              "windows-1252",
+		"produce a --format csv -k x --key-field y": "not both",
+		"produce a -H x":                            "k=v",
+		"consume a --from yesterday":                "-1h",
+		"consume a --from -5":                       "-1h",
+		"consume a -n 0":                            "positive",
+		"sub seek a":                                "--to is missing",
+	} {
+		sh.fails("", command, 2, mention, "--help")
+	}
+	sh.fails("", "produce a hello", 1, `no file "hello"`, "echo")
+	sh.fails("", "topic list", 1, "something else answered", "--server")
+	other.Close()
+	sh.fails("a\n", "produce a", 1, other.URL, "millrace serve", "MILLRACE_SERVER", "Nothing was published")
+}
+
+func TestSomeCommandsNeedNoServer(t *testing.T) {
+	sh := shell{t, "127.0.0.1:0"}
+	wantMentions(t, sh.run("version"), "millrace ", "go1.")
+	wantMentions(t, sh.run("completion bash"), "__start_millrace")
+	wantMentions(t, sh.run("topic create --help"), "Examples:")
+	want := `{"line":2,"key":"7","value":"{\"id\":7}","headers":[]}` + "\n"
+	if got := sh.pipe("id\n7\n", "produce a --format csv --key-field id --dry-run -o json"); got != want {
+		t.Errorf("a dry run printed %s, want %s", got, want)
+	}
+}
