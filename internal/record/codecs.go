@@ -159,7 +159,10 @@ func decodeZstd(into, source []byte) (int, error) {
 		return 0, err
 	}
 	out, err := decoder.DecodeAll(source, into[:0])
-	if errors.Is(err, zstd.ErrDecoderSizeExceeded) || len(out) > len(into) {
+	// A block that meets the end of the buffer is reported as if it were damaged.
+	const maxBlockBytes = 128 << 10
+	if errors.Is(err, zstd.ErrDecoderSizeExceeded) || len(out) > len(into) ||
+		err != nil && len(out)+maxBlockBytes > len(into) {
 		return 0, errNoRoom
 	}
 	if len(out) > 0 && &out[0] != &into[0] { // it wanted slack, and moved

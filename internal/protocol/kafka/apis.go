@@ -81,6 +81,7 @@ func handle[Req kmsg.Request](minVersion, maxVersion int16, maxFrameBytes int, h
 		}
 		r.unanswered.Wait()
 		r.encode(handler(r, req))
+		r.unclaim() // before the client can hold things up
 		return r.flush()
 	})
 }

@@ -177,7 +177,7 @@ func (c *conn) flush() error {
 		return nil
 	}
 	defer c.resetOut()
-	return c.send(net.Buffers{c.out})
+	return c.send(net.Buffers{c.out}, func() bool { return false })
 }
 
 func (c *conn) resetOut() {

@@ -39,6 +39,7 @@ func (r *request) fetch() error {
 	}
 	r.unanswered.Wait()
 	refused := r.enterSession(req)
+	r.unclaim() // a long poll must not hold back publishers
 	if r.session != nil && r.session.unfit {
 		defer r.endSession()
 	}
@@ -48,7 +49,6 @@ func (r *request) fetch() error {
 		r.encode(resp)
 		return r.flush()
 	}
-	r.unclaim() // a long poll must not hold back publishers
 
 	f := fetching{
 		request: r, session: r.session, lookup: r.broker.Lookup(r.namespace),
@@ -136,7 +136,8 @@ func (f *fetching) gather() (urgent bool) {
 func (f *fetching) read(leading *leading, part *fetchPart, maxBytes int) {
 	f.touch(part)
 	part.start, part.end, part.from, part.to = -1, -1, 0, 0
-	if !part.found() {
+	remembered := part.found()
+	if !remembered {
 		if part.err = f.watch(f.conn, &f.lookup, part); part.err != nil {
 			return
 		}
@@ -152,9 +153,8 @@ func (f *fetching) read(leading *leading, part *fetchPart, maxBytes int) {
 	case err == nil:
 		part.start, part.end, part.from, part.to = bounds.Start, bounds.End, from, len(f.batches.List)
 	case errors.Is(err, partition.ErrDeleted):
-		f.unwatch(part) // its name may come to mean another topic
-		if f.byID {
-			part.err = errUnknownTopicID
+		if f.unwatch(part); remembered {
+			f.read(leading, part, maxBytes) // its name may now mean another topic
 		}
 	}
 }
@@ -220,7 +220,7 @@ func (f *fetching) respond() error {
 	}
 	f.vectors = append(f.vectors, f.out[at:])
 	f.broker.Delivered(&f.batches)
-	return f.send(f.vectors)
+	return f.send(f.vectors, func() bool { return recordBytes > 0 && f.broker.Budget().Reads.Waiting() > 0 })
 }
 
 func (f *fetching) encodePart(e *encoder, part *fetchPart, hints *leaderHints) (recordBytes int) {

@@ -158,12 +158,9 @@ func (r *request) unclaim() {
 	r.body, r.buffer, r.claimed = nil, nil, 0
 }
 
-// send writes buffers with as few system calls as it can.
-func (c *conn) send(buffers net.Buffers) error {
-	contended := func() bool {
-		budget := c.broker.Budget()
-		return budget.Reads.Waiting()+budget.Requests.Waiting() > 0
-	}
+// send writes buffers with as few system calls as it can. contended reports
+// whether others are waiting for the memory that they lie in.
+func (c *conn) send(buffers net.Buffers, contended func() bool) error {
 	return transfer("reading a response", c.socket.SetWriteDeadline, contended, func() (bool, error) {
 		n, err := buffers.WriteTo(c.socket)
 		return n > 0, err

@@ -1,0 +1,115 @@
+package kafka
+
+import (
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace-io/millrace/internal/broker"
+	"github.com/millrace-io/millrace/internal/catalog"
+	"github.com/millrace-io/millrace/internal/memory"
+	"github.com/millrace-io/millrace/internal/meta"
+)
+
+// onFakeClock runs a test against a server with no storage, over pipes.
+func onFakeClock(t *testing.T, test func(t *testing.T, budget *memory.Budget, connect func() net.Conn)) {
+	synctest.Test(t, func(t *testing.T) {
+		c, err := catalog.Load(t.Context(), meta.NewMemory(), slog.New(slog.DiscardHandler))
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer c.Close()
+		budget := memory.NewBudget(16 * mib)
+		s := New(Config{Broker: broker.New(broker.Config{Catalog: c, Budget: budget}), MaxConnections: 2})
+		defer s.Close()
+		test(t, budget, func() net.Conn {
+			client, server := net.Pipe()
+			s.admit(server, "kafka")
+			return client
+		})
+	})
+}
+
+func formatted(req kmsg.Request) []byte { return kmsg.NewRequestFormatter().AppendRequest(nil, req, 1) }
+
+func answered(c net.Conn) bool {
+	_, writeErr := c.Write(formatted(&kmsg.ApiVersionsRequest{}))
+	_, readErr := c.Read(make([]byte, keptBytes))
+	return errors.Join(writeErr, readErr) == nil
+}
+
+func lifetime(c net.Conn) time.Duration {
+	began := time.Now()
+	_, _ = io.Copy(io.Discard, c)
+	defer synctest.Wait()
+	return time.Since(began)
+}
+
+func TestConnectionsAreBoundedAndIdleOnesMakeRoom(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, _ *memory.Budget, connect func() net.Conn) {
+		first, second := connect(), connect()
+		if answered(connect()) || !answered(first) || !answered(second) {
+			t.Fatal("the limit of two was not kept")
+		}
+		if idle := lifetime(first); idle != idleLimit {
+			t.Errorf("closed after %s", idle)
+		}
+		if !answered(connect()) {
+			t.Error("no room was made")
+		}
+	})
+}
+
+func TestAStalledFrameGivesBackItsMemorySoonerIfOthersWait(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, budget *memory.Budget, connect func() net.Conn) {
+		frame := formatted(&kmsg.ProduceRequest{Topics: []kmsg.ProduceRequestTopic{{
+			Partitions: []kmsg.ProduceRequestTopicPartition{{Records: make([]byte, 20*mib)}},
+		}}})
+		pool := budget.Requests
+		stall := func(sentBytes int) net.Conn {
+			c := connect()
+			if _, err := c.Write(frame[:sentBytes]); err != nil {
+				t.Fatal(err)
+			}
+			synctest.Wait()
+			return c
+		}
+		if stall(100); pool.Used() != 0 {
+			t.Errorf("announcing a frame took %d bytes", pool.Used())
+		}
+		c := stall(10_000)
+		if pool.Used() != pool.Size()/2 {
+			t.Errorf("a large frame took %d of %d bytes", pool.Used(), pool.Size())
+		}
+		if took := lifetime(c); took > stallLimit+transferCheck || took < stallLimit || pool.Used() != 0 {
+			t.Errorf("alone, it held memory for %s and left %d bytes", took, pool.Used())
+		}
+		stall(10_000)
+		began := time.Now()
+		if err := pool.Acquire(t.Context(), pool.Size()); err != nil || time.Since(began) > contendedStallLimit+transferCheck {
+			t.Errorf("another waited for %s: %v", time.Since(began), err)
+		}
+		if synctest.Wait(); !answered(connect()) {
+			t.Error("a small request waited for the budget")
+		}
+	})
+}
+
+func TestAClientThatDoesNotReadIsDropped(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, _ *memory.Budget, connect func() net.Conn) {
+		c := connect()
+		if _, err := c.Write(formatted(&kmsg.ApiVersionsRequest{})); err != nil {
+			t.Fatal(err)
+		}
+		time.Sleep(stallLimit + transferCheck)
+		if _, err := c.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
+			t.Errorf("got %v, want a closed connection", err)
+		}
+	})
+}
