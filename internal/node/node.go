@@ -31,6 +31,7 @@ import (
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/config"
 	"github.com/millrace-io/millrace/internal/group"
+	"github.com/millrace-io/millrace/internal/member"
 	"github.com/millrace-io/millrace/internal/memory"
 	"github.com/millrace-io/millrace/internal/protocol/kafka"
 	"github.com/millrace-io/millrace/internal/roster"
@@ -187,10 +188,14 @@ func (n *Node) lockDirectories() (disks []string, err error) {
 func (n *Node) openRoster() (err error) {
 	n.peers = rpc.NewServer(0, n.logger)
 	n.onStop(n.peers.Close)
+	var hark time.Duration
+	if n.config.Listeners[config.Peer].Port != 0 { // Nobody can expect a port picked just now.
+		hark = 2 * member.Interval
+	}
 	n.roster, err = roster.New(roster.Config{
 		Dir: n.dataDir, Peer: n.listeners[config.Peer].advertised, Zone: n.config.Zone, Storage: n.config.Has(config.RoleStorage),
 		Founders: n.config.Cluster, Join: n.config.Join, Etcd: n.config.Etcd, EtcdPrefix: n.config.EtcdPrefix,
-		Server: n.peers, Logger: n.logger,
+		Server: n.peers, Logger: n.logger, Hark: hark,
 	})
 	if err != nil {
 		return err

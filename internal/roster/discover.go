@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/millrace-io/millrace/internal/rpc"
 )
@@ -31,6 +32,9 @@ func (r *Roster) hello(context.Context, struct{}) (greeting, error) {
 	id := r.self()
 	if id.Removed {
 		return greeting{}, r.removedError()
+	}
+	if id.Founding != nil {
+		id.Cluster = 0 // Until it is founded, a crash may make the founder start over.
 	}
 	return greeting{
 		Token: id.Token, Cluster: id.Cluster, External: len(r.config.Etcd) > 0, Storage: r.config.Storage,
@@ -127,7 +131,27 @@ func (r *Roster) discover(ctx context.Context) error {
 	if r.config.Join != "" {
 		return fmt.Errorf("%s is not in a cluster yet", r.config.Join)
 	}
+	if len(r.config.Founders) == 0 {
+		if err := r.hark(ctx); err != nil {
+			return err
+		}
+	}
 	return r.decideToFound(s)
+}
+
+// hark protects the first node of a cluster that grew by --join, whose flags may
+// name no other node. If it is wiped, only the others' heartbeats can tell it.
+func (r *Roster) hark(ctx context.Context) error {
+	for end := time.Now().Add(r.config.Hark); time.Now().Before(end) && r.config.Server.CalledBy() == 0; {
+		if !pause(ctx, min(retryPause, time.Until(end)), nil) {
+			return context.Cause(ctx)
+		}
+	}
+	if cluster := r.config.Server.CalledBy(); cluster != 0 {
+		return refuse("%s holds no data, but cluster %016x expects one of its nodes at %s: add --join with another of its nodes, "+
+			"or, to start a separate cluster, move this one with --listen peer=:PORT", r.config.Dir, cluster, r.config.Peer)
+	}
+	return nil
 }
 
 // decideToFound leaves founding to the founder whose address sorts first.

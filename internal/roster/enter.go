@@ -80,7 +80,7 @@ func (r *Roster) connectEmbedded(ctx context.Context) error {
 	r.store = etcd.NewStore(etcd.StoreConfig{Cluster: id.Cluster, Logger: r.config.Logger})
 	r.store.SetEndpoints(slices.Compact(slices.Sorted(slices.Values(slices.Concat(id.Peers, r.seeds())))))
 	if len(id.Peers) > 0 && len(r.seeds()) == 0 {
-		r.config.Logger.Warn("this node is in a cluster but has neither --cluster nor --join: add one, or it will start a cluster of its own if it ever loses its data directory")
+		r.config.Logger.Warn("this node is in a cluster but has neither --cluster nor --join: add one, so that it finds the others if it ever loses its data directory")
 	}
 	if err := r.resumeMember(); err != nil {
 		return err

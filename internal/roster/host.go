@@ -28,13 +28,16 @@ func (r *Roster) follow() {
 			continue
 		}
 		r.receive(item)
-		_ = r.store.Watch(r.ctx, max(revision, item.Revision), func(_ int64, changes []meta.Item) { // Any failure means starting over.
+		err = r.store.Watch(r.ctx, max(revision, item.Revision), func(_ int64, changes []meta.Item) {
 			for _, item := range changes {
 				if item.Key == recordKey {
 					r.receive(item)
 				}
 			}
 		})
+		if errors.Is(err, etcd.ErrDamaged) {
+			r.fail(err)
+		}
 	}
 }
 
@@ -77,7 +80,8 @@ func (r *Roster) observe(rec record) error {
 	r.record.Store(&rec)
 	prod(r.wakeHost)
 	prod(r.wakeLeader)
-	return r.remember(func(id *identity) { id.Peers, id.OtherVoters = peers, len(others.voters()) })
+	replaceable := len(others.voters()) > len(rec.voters())/2
+	return r.remember(func(id *identity) { id.Peers, id.Replaceable = peers, replaceable })
 }
 
 func (r *Roster) watchCatalog() {
@@ -108,13 +112,14 @@ func (r *Roster) resumeMember() error {
 	var m *etcd.Member
 	var err error
 	switch id := r.self(); {
-	case id.Founding != nil && id.Member == 0:
+	case id.Founding != nil:
+		// Nobody has been told of the cluster, so what a crash left can go.
 		m, err = r.createMember(0, nil)
 	case id.Member == 0:
 		return nil
 	default:
 		m, err = etcd.Reopen(r.memberConfig(id.MemberDir))
-		if err != nil && id.OtherVoters >= 2 {
+		if err != nil && id.Replaceable {
 			r.config.Logger.Warn("this node's copy of the metadata will be replaced from the other nodes", "error", err)
 			return nil
 		}
@@ -136,6 +141,12 @@ func (r *Roster) createMember(member uint64, others []string) (*etcd.Member, err
 	note := func(created uint64) error {
 		if member != 0 && created != member {
 			return fmt.Errorf("etcd still has member %x at this address", created)
+		}
+		// etcd syncs its files, but not every directory above them.
+		for _, path := range []string{name + "/member/snap", name + "/member", name, "."} {
+			if err := syncDir(filepath.Join(r.config.Dir, etcdName, path)); err != nil {
+				return err
+			}
 		}
 		return r.remember(func(id *identity) { id.Member, id.MemberDir = created, name })
 	}

@@ -36,10 +36,10 @@ type identity struct {
 	// Member is the etcd member that was created in etcd/MemberDir, if any.
 	Member    uint64 `json:"member,omitempty"`
 	MemberDir string `json:"memberDir,omitempty"`
-	// Peers holds the other nodes' addresses, and OtherVoters how many of them
-	// vote, as last seen.
+	// Peers holds the other nodes' addresses, and Replaceable says that etcd has
+	// a quorum without this node, as last seen.
 	Peers       []string `json:"peers,omitempty"`
-	OtherVoters int      `json:"otherVoters,omitempty"`
+	Replaceable bool     `json:"replaceable,omitempty"`
 	Removed     bool     `json:"removed,omitempty"`
 	// Checksum is the CRC-32 of the file's text with this field at 0.
 	Checksum uint32 `json:"checksum"`
@@ -108,6 +108,14 @@ func writeIdentity(path string, id identity) error {
 		return err
 	}
 	return dir.Sync()
+}
+
+func syncDir(path string) error {
+	dir, err := disk.OpenDir(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
 }
 
 // Alone reports whether dir is empty, or belongs to a node that knows no other.

@@ -55,6 +55,9 @@ type Config struct {
 	Server *rpc.Server
 	Logger *slog.Logger
 
+	// Hark is how long a node that has neither Founders nor Join listens for a
+	// cluster that expects someone at its address, before it founds its own.
+	Hark time.Duration
 	// CompactEvery is how often etcd forgets history, and the least it keeps.
 	// Zero means a minute.
 	CompactEvery time.Duration

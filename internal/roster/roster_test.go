@@ -316,3 +316,28 @@ func TestEveryMemberGivesSpaceBack(t *testing.T) {
 		return nil
 	})
 }
+
+func TestWipedNodeWithoutFlagsHearsItsCluster(t *testing.T) {
+	t.Parallel()
+	first := start(newNode(t))[0]
+	start(first.newJoiner(), first.newJoiner())
+	// The leader's polls stand in for heartbeats.
+	first.config.Dir, first.config.Hark = t.TempDir(), patience
+	wantError(t, first.enter(patience), "add --join")
+}
+
+func TestDamagedLearnerIsReplaced(t *testing.T) {
+	t.Parallel()
+	second := start(start(newNode(t))[0].newJoiner())[0]
+	hasCopy := func() error {
+		if m := second.Member(); m == nil || m.Revision() < 2 {
+			return errors.New("the second node has no copy")
+		}
+		return nil
+	}
+	eventually(t, hasCopy)
+	second.stop()
+	os.RemoveAll(filepath.Join(second.config.Dir, etcdName))
+	start(second)
+	eventually(t, hasCopy)
+}

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/millrace-io/millrace/internal/memory"
@@ -29,10 +30,11 @@ const (
 
 // Server answers calls from other nodes.
 type Server struct {
-	http    *http.Server
-	ctx     context.Context
-	cancel  context.CancelFunc
-	running sync.WaitGroup
+	http     *http.Server
+	ctx      context.Context
+	cancel   context.CancelFunc
+	running  sync.WaitGroup
+	stranger atomic.Uint64
 
 	mu        sync.RWMutex
 	clusterID uint64
@@ -78,6 +80,9 @@ func (s *Server) SetCluster(id uint64) {
 	defer s.mu.Unlock()
 	s.clusterID = id
 }
+
+// CalledBy returns a cluster whose nodes called before the server had one, or 0.
+func (s *Server) CalledBy() uint64 { return s.stranger.Load() }
 
 // Serve answers calls on l until Close, after which it returns nil.
 func (s *Server) Serve(l net.Listener) error {
@@ -152,6 +157,9 @@ func (s *Server) admit(r *http.Request) (route, error) {
 		return route{}, errors.New("it is stopping")
 	case found.open:
 	case theirCluster != formatCluster(s.clusterID) && s.clusterID == 0:
+		if id, err := strconv.ParseUint(theirCluster, 16, 64); err == nil {
+			s.stranger.Store(id)
+		}
 		return route{}, errors.New("it has not joined a cluster yet")
 	case theirCluster != formatCluster(s.clusterID):
 		return route{}, fmt.Errorf("%w: it is in %s and the caller is in %s", ErrWrongCluster, formatCluster(s.clusterID), theirCluster)
