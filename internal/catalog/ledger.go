@@ -3,6 +3,8 @@ package catalog
 import (
 	"maps"
 	"slices"
+
+	"github.com/millrace-io/millrace/internal/meta"
 )
 
 // On reports whether disk holds a replica.
@@ -17,6 +19,14 @@ func (l Ledger) Without(disk DiskID) Ledger {
 		*list = slices.DeleteFunc(slices.Clone(*list), func(d DiskID) bool { return d == disk })
 	}
 	return l
+}
+
+// PutLedger is Ledgers.Put, but a tombstone goes with its last file.
+func (c *Catalog) PutLedger(l Ledger) meta.Op {
+	if l.State == Deleted && len(l.Disks()) == 0 {
+		return c.Ledgers.Delete(l.ID)
+	}
+	return c.Ledgers.Put(l)
 }
 
 // Unsettled returns the ledgers whose records ask some disk to fetch or delete

@@ -142,12 +142,8 @@ func (k *Keeper) demote(ctx context.Context, record catalog.Versioned[catalog.Le
 	return nil
 }
 
-// edit replaces a record unless it has changed. A tombstone goes with its last file.
+// edit replaces a record unless it has changed.
 func (k *Keeper) edit(ctx context.Context, was catalog.Versioned[catalog.Ledger], now catalog.Ledger) error {
-	op := k.Catalog.Ledgers.Put(now)
-	if now.State == catalog.Deleted && len(now.Disks()) == 0 {
-		op = k.Catalog.Ledgers.Delete(now.ID)
-	}
-	_, err := k.Catalog.Commit(ctx, []meta.Condition{k.Catalog.Ledgers.Is(now.ID, was.Revision)}, op)
+	_, err := k.Catalog.Commit(ctx, []meta.Condition{k.Catalog.Ledgers.Is(now.ID, was.Revision)}, k.Catalog.PutLedger(now))
 	return err
 }

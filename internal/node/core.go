@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/millrace-io/millrace/internal/catalog"
+	"github.com/millrace-io/millrace/internal/controller"
 	"github.com/millrace-io/millrace/internal/disk"
 	"github.com/millrace-io/millrace/internal/ledger"
 	"github.com/millrace-io/millrace/internal/member"
@@ -46,21 +47,23 @@ type CoreConfig struct {
 
 // CoreTuning holds what tests shrink. Its zero value is the default.
 type CoreTuning struct {
-	Ledger ledger.Tuning
-	Shard  shard.Tuning
+	Ledger     ledger.Tuning
+	Shard      shard.Tuning
+	Controller controller.Tuning
 }
 
 // Core is all of a node that lies below the broker.
 type Core struct {
 	Router *route.Router
 
-	server  *rpc.Server
-	logger  *slog.Logger
-	stores  []*store.Store
-	members *member.Monitor
-	keeper  *ledger.Keeper
-	tail    *shard.Tail
-	cache   *pebble.Cache
+	server     *rpc.Server
+	logger     *slog.Logger
+	stores     []*store.Store
+	members    *member.Monitor
+	keeper     *ledger.Keeper
+	controller *controller.Controller
+	tail       *shard.Tail
+	cache      *pebble.Cache
 }
 
 // StartCore opens the node's disks, records the node, and starts its shards.
@@ -93,6 +96,10 @@ func StartCore(ctx context.Context, config CoreConfig) (_ *Core, err error) {
 	c.keeper = ledgers.Keep()
 	c.members.Start(c.describe)
 	c.Router.Start()
+	c.controller = controller.Start(controller.Config{
+		Catalog: config.Catalog, Members: c.members, Ledgers: ledgers, Router: c.Router,
+		Logger: config.Logger, Metrics: config.Metrics, Tuning: config.Tuning.Controller,
+	})
 	return c, nil
 }
 
@@ -192,6 +199,7 @@ func (c *Core) HandOver(ctx context.Context) { c.Router.HandOver(ctx) }
 
 // Close stops the core, and with it the calls from peers, which use the disks.
 func (c *Core) Close() {
+	c.controller.Close()
 	c.Router.Close()
 	c.keeper.Close()
 	c.server.EndCalls()

@@ -1,0 +1,85 @@
+package controller
+
+import (
+	"slices"
+
+	"github.com/millrace-io/millrace/internal/catalog"
+	"github.com/millrace-io/millrace/internal/ledger"
+)
+
+// home is where a class's sealed ledgers can live. Its methods decide, and do
+// nothing.
+type home struct {
+	disks []ledger.Disk
+	// lasting has every disk, and is true for those that are staying: neither
+	// draining nor down for too long.
+	lasting map[catalog.DiskID]bool
+	// width and zones are what each ledger should have.
+	width, zones int
+}
+
+func (h *home) lastingOf(ids []catalog.DiskID) []ledger.Disk {
+	return slices.DeleteFunc(slices.Clone(h.disks), func(d ledger.Disk) bool { return !h.lasting[d.ID] || !slices.Contains(ids, d.ID) })
+}
+
+// arrange returns the ledger one step nearer to where it belongs. A replica is
+// given up only once its replacements are whole and reachable.
+func (h *home) arrange(l catalog.Ledger) catalog.Ledger {
+	whole := h.lastingOf(l.Replicas)
+	if len(l.Disks()) == h.width && len(whole) == h.width && ledger.Zones(whole) >= h.zones {
+		return l
+	}
+	reachable := slices.DeleteFunc(slices.Clone(whole), func(d ledger.Disk) bool { return !d.Live })
+	for _, disk := range l.Disks() {
+		lasting, known := h.lasting[disk]
+		switch stale := slices.Contains(l.Stale, disk); {
+		case lasting || (stale && known):
+		case !known && (stale || len(reachable) > 0):
+			// With no other copy, it stays listed in case it turns up again.
+			l = l.Without(disk)
+		case len(reachable) >= h.width || (len(reachable) > 0 && !l.On(disk)):
+			l = retire(l, disk)
+		}
+	}
+	if len(reachable) > h.width {
+		return retire(l, mostCrowded(reachable).ID)
+	}
+
+	planned := h.lastingOf(slices.Concat(l.Replicas, l.Filling))
+	want := h.width
+	if len(reachable) == h.width && len(planned) == h.width && ledger.Zones(planned) < h.zones {
+		want++
+	}
+	spread := ledger.Spread(planned, h.disks, want, 0, func(d ledger.Disk) bool { return d.Fit() && !slices.Contains(l.Disks(), d.ID) })
+	if want > h.width && ledger.Zones(spread) == ledger.Zones(planned) {
+		return l
+	}
+	for _, d := range spread[len(planned):] {
+		l.Filling = append(slices.Clone(l.Filling), d.ID)
+	}
+	return l
+}
+
+func retire(l catalog.Ledger, disk catalog.DiskID) catalog.Ledger {
+	l = l.Without(disk)
+	l.Stale = append(l.Stale, disk)
+	return l
+}
+
+// mostCrowded returns the disk whose replica adds least: one that shares its node,
+// or else its zone, with the most others, and of those the fullest.
+func mostCrowded(disks []ledger.Disk) ledger.Disk {
+	crowding := func(d ledger.Disk) []int64 {
+		rank := []int64{0, 0, -d.FreeBytes}
+		for _, other := range disks {
+			if other.Node.ID == d.Node.ID {
+				rank[0]++
+			}
+			if other.Node.Zone == d.Node.Zone {
+				rank[1]++
+			}
+		}
+		return rank
+	}
+	return slices.MaxFunc(disks, func(a, b ledger.Disk) int { return slices.Compare(crowding(a), crowding(b)) })
+}
