@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -24,6 +23,7 @@ type leading struct {
 	conn   *conn
 	ctx    context.Context
 	cancel context.CancelFunc
+	since  time.Time
 	shard  catalog.ShardID // of the call in progress
 	stuck  []catalog.ShardID
 }
@@ -44,7 +44,10 @@ func (l *leading) begin(id partition.ID, clientEpoch int32) (context.Context, er
 	case leader.Node != l.conn.broker.Self(), slices.Contains(l.stuck, leader.Shard):
 		return nil, partition.ErrNotOwner
 	}
-	if l.ctx == nil {
+	// Calls share a context, but each has at least half of its time.
+	if l.ctx == nil || time.Since(l.since) > openPatience/2 {
+		l.close()
+		l.since = time.Now()
 		l.ctx, l.cancel = context.WithTimeout(l.conn.ctx, openPatience)
 	}
 	l.shard = leader.Shard
@@ -53,13 +56,9 @@ func (l *leading) begin(id partition.ID, clientEpoch int32) (context.Context, er
 
 // end takes the result of the call.
 func (l *leading) end(err error) {
-	if l.ctx.Err() == nil {
-		return
-	}
-	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, partition.ErrNotOwner) {
+	if err != nil && l.ctx.Err() != nil {
 		l.stuck = append(l.stuck, l.shard)
 	}
-	l.close()
 }
 
 func (l *leading) close() {
