@@ -72,5 +72,8 @@ func formatRanges(ranges []lineRange) string {
 			parts[i] += fmt.Sprint("-", r[1])
 		}
 	}
+	if len(ranges) == 1 && ranges[0][0] == ranges[0][1] {
+		return "line " + parts[0]
+	}
 	return "lines " + strings.Join(parts, ", ")
 }

@@ -17,7 +17,7 @@ func TestPartlyFailedRoundAccountsForEveryLine(t *testing.T) {
 	result.add(round, fates)
 	want := `Published 3 messages to a: everything up to line 70 but for these, and nothing after it.
   Not published: lines 20-30, 60
-  Perhaps published: lines 50`
+  Perhaps published: line 50`
 	if got := result.explain(); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}

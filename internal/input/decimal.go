@@ -69,10 +69,10 @@ func (t *table) number(c *column, line int, cell string) (string, error) {
 	}
 
 	number := point
-	switch mark := t.markFor(c); {
-	case mark == 0:
+	switch t.markFor(c) {
+	case 0:
 		return "", errorAt(line, "%s in column %s could be %s or %s: choose with --decimal point or --decimal comma, or keep it as text with --text", quote(cell), quote(c.name), point, comma)
-	case mark == ',':
+	case ',':
 		number = comma
 	}
 	if number != cell && (comma != "" || strings.Contains(cell, ",")) {
