@@ -11,6 +11,12 @@ def delivered(error: KafkaError | None, _: Message) -> None:
         raise KafkaException(error)
 
 
+def text(field: str | bytes | None) -> str:
+    if not isinstance(field, bytes):
+        raise TypeError(f"a record has {field!r} in place of bytes")
+    return field.decode()
+
+
 def produce(address: str, topic: str, *files: str) -> None:
     for file in map(Path, files):
         producer = Producer({
@@ -36,16 +42,17 @@ def consume(address: str, group: str, *topics: str) -> None:
         "partition.assignment.strategy": "cooperative-sticky",
     })
     consumer.subscribe(list(topics))
-    ended: set[tuple[str, int]] = set()
+    ended: set[tuple[str | None, int | None]] = set()
     while not ended or len(ended) < len(consumer.assignment()):
         message = consumer.poll(0.1)
         if message is None:
             continue
         error = message.error()
         if error is None:
-            [(name, codec)] = message.headers()
-            place = f"{message.topic()}\t{message.partition()}\t{message.offset()}\t{name}="
-            sys.stdout.buffer.write(place.encode() + b"\t".join([codec, message.key(), message.value()]) + b"\n")
+            [(name, codec)] = dict(message.headers() or []).items()
+            fields = [message.topic(), message.partition(), message.offset(), f"{name}={text(codec)}",
+                      text(message.key()), text(message.value())]
+            sys.stdout.buffer.write("\t".join(map(str, fields)).encode() + b"\n")
         elif error.code() == KafkaError._PARTITION_EOF:
             ended.add((message.topic(), message.partition()))
         else:
@@ -57,4 +64,5 @@ def consume(address: str, group: str, *topics: str) -> None:
 
 
 if __name__ == "__main__":
-    {"produce": produce, "consume": consume}[sys.argv[1]](*sys.argv[2:])
+    verb = {"produce": produce, "consume": consume}[sys.argv[1]]
+    verb(*sys.argv[2:])
