@@ -45,6 +45,8 @@ type conn struct {
 	// goroutine while anything is unanswered, and to the reading one otherwise.
 	out        []byte
 	unanswered sync.WaitGroup
+	// unansweredParts counts the partitions in unanswered Produce requests.
+	unansweredParts atomic.Int64
 	// lastAnswered is when the queue of answers last ran empty, in Unix
 	// seconds, or busy.
 	lastAnswered atomic.Int64

@@ -81,6 +81,8 @@ func (b *produceBody) decode(d decoder, version int16) bool {
 	return d.Ok()
 }
 
+func (b *produceBody) size() int64 { return int64(max(len(b.topics), len(b.parts))) }
+
 // A production carries a Produce request from its arrival to its answer.
 type production struct {
 	*request
@@ -123,7 +125,11 @@ func (r *request) produce() error {
 	}
 	r.unclaim()
 	p.deadline = time.Now().Add(min(max(time.Duration(p.timeoutMillis)*time.Millisecond, shortestProduceWait), longestProduceWait))
-	r.queue(p)
+	// Results outlive the claim on the budget, so they need a bound of their own.
+	crowded := r.unansweredParts.Add(p.size()) > maxRequestPartitions
+	if r.queue(p); crowded {
+		r.unanswered.Wait()
+	}
 	return nil
 }
 
@@ -179,6 +185,7 @@ func (p *production) wait() bool {
 
 func (p *production) answer() error {
 	finished := p.wait()
+	p.unansweredParts.Add(-p.size())
 	var results []partition.Append
 	if finished {
 		defer p.recycle()
