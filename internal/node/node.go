@@ -33,6 +33,7 @@ import (
 	"github.com/millrace-io/millrace/internal/group"
 	"github.com/millrace-io/millrace/internal/member"
 	"github.com/millrace-io/millrace/internal/memory"
+	"github.com/millrace-io/millrace/internal/meta/etcd"
 	"github.com/millrace-io/millrace/internal/protocol/kafka"
 	"github.com/millrace-io/millrace/internal/roster"
 	"github.com/millrace-io/millrace/internal/rpc"
@@ -136,7 +137,7 @@ func (n *Node) start(ctx context.Context) error {
 
 	budget := memory.NewBudget(budgetBytes(n.config.MemoryBytes, ContainerMemory()))
 	registerBudget(n.metrics, budget)
-	core, err := StartCore(ctx, CoreConfig{
+	core, err := n.startCore(ctx, CoreConfig{
 		Self: n.describeSelf(), Catalog: n.roster.Catalog, Server: n.peers, Client: n.roster.Client,
 		DiskDirs: disks,
 		Budget:   budget, Logger: n.logger, Metrics: n.metrics,
@@ -153,6 +154,19 @@ func (n *Node) start(ctx context.Context) error {
 		return err
 	}
 	return n.writeReadyFile()
+}
+
+// startCore waits out an election or a lost quorum, which are likeliest when a
+// whole cluster is starting. A failed attempt leaves nothing behind.
+func (n *Node) startCore(ctx context.Context, config CoreConfig) (*Core, error) {
+	for {
+		core, err := StartCore(ctx, config)
+		if ctx.Err() != nil || (!errors.Is(err, etcd.ErrUnavailable) && !errors.Is(err, context.DeadlineExceeded)) {
+			return core, err
+		}
+		n.logger.Warn("waiting to start", "reason", err)
+		time.Sleep(member.Interval)
+	}
 }
 
 // lockDirectories returns the directories of the node's disks.

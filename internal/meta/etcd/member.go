@@ -232,6 +232,8 @@ func (m *Member) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		m.peers.ServeHTTP(w, r)
 	case r.Header.Get(clusterHeader) != m.cluster.String():
 		http.Error(w, "this etcd member belongs to another cluster", http.StatusForbidden)
+	case !m.Votes():
+		http.Error(w, "this etcd member does not vote", http.StatusServiceUnavailable)
 	default:
 		m.clients.ServeHTTP(w, r)
 	}

@@ -164,6 +164,7 @@ func (s *Store) steer() {
 		select {
 		case <-ticker.C:
 		case <-leaderChanged:
+			s.publish(local.client, 0, true) // even if the same member has won again
 		case <-stopping:
 		case <-s.wake:
 		case <-s.ctx.Done():
@@ -232,7 +233,7 @@ func (s *Store) firstWithLeader(clients []*clientv3.Client) (found *clientv3.Cli
 	for _, client := range clients {
 		asking.Go(func() {
 			status, err := pb.NewMaintenanceClient(client.ActiveConnection()).Status(ctx, &pb.StatusRequest{})
-			if err == nil && status.Leader != 0 && !status.IsLearner {
+			if err == nil && status.Leader != 0 {
 				first.Do(func() { found, leader = client, status.Leader })
 				cancel()
 			}

@@ -33,16 +33,23 @@ import (
 const (
 	callTimeout = 3 * time.Second
 	retryPause  = 20 * time.Millisecond
-	listPage    = 5000
-	sumLength   = 9
+	// lossPatience is how long a transaction may take before it is suspected lost.
+	lossPatience = 300 * time.Millisecond
+	listPage     = 5000
+	sumLength    = 9
 )
 
-// ErrDamaged means that stored metadata is not what was written.
-var ErrDamaged = errors.New("the metadata is damaged")
+var (
+	// ErrDamaged means that stored metadata is not what was written.
+	ErrDamaged = errors.New("the metadata is damaged")
+	// ErrUnavailable means that a call failed, but may well succeed later.
+	ErrUnavailable = errors.New("the metadata store is unavailable")
+)
 
 var (
-	errNoQuorum      = errors.New("the metadata store has no quorum: most of its members must be running and reachable")
-	errLeaderChanged = errors.New("the metadata store changed its leader")
+	errNoQuorum      = fmt.Errorf("%w: it has no quorum, for which most of its members must be running and reachable", ErrUnavailable)
+	errLeaderChanged = fmt.Errorf("%w: it changed its leader", ErrUnavailable)
+	errOvertaken     = fmt.Errorf("%w: a write was lost on its way to the leader", ErrUnavailable)
 
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 )
@@ -74,6 +81,8 @@ func (s *Store) call(ctx context.Context, retry func(error) bool, fn func(contex
 		stop := context.AfterFunc(r.term, func() { end(errLeaderChanged) })
 		if err = fn(attempt, r.client); err != nil && attempt.Err() != nil {
 			err = context.Cause(attempt)
+		} else if err != nil && !errors.Is(err, ErrUnavailable) {
+			err = fmt.Errorf("%w: %w", ErrUnavailable, err)
 		}
 		stop()
 		end(nil)
@@ -158,9 +167,11 @@ func (s *Store) Txn(ctx context.Context, conditions []meta.Condition, ops ...met
 		}
 	}
 	var resp *clientv3.TxnResponse
-	err := s.call(ctx, neverProposed, func(ctx context.Context, client *clientv3.Client) (err error) {
-		resp, err = client.Txn(ctx).If(compares...).Then(writes...).Commit()
-		return err
+	err := s.call(ctx, neverProposed, func(ctx context.Context, client *clientv3.Client) error {
+		return s.unlessOvertaken(ctx, client, func(ctx context.Context) (err error) {
+			resp, err = client.Txn(ctx).If(compares...).Then(writes...).Commit()
+			return err
+		})
 	})
 	switch {
 	case err != nil:
@@ -169,6 +180,35 @@ func (s *Store) Txn(ctx context.Context, conditions []meta.Condition, ops ...met
 		return 0, meta.ErrConflict
 	}
 	return resp.Header.Revision, nil
+}
+
+// unlessOvertaken runs write, and gives it up if a later write finishes first.
+// Raft drops a proposal in silence when a connection between members breaks, and
+// this tells that from a slow disk, which delays both alike.
+func (s *Store) unlessOvertaken(ctx context.Context, client *clientv3.Client, write func(context.Context) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	chased := make(chan struct{})
+	chase := time.AfterFunc(lossPatience, func() {
+		defer close(chased)
+		for ctx.Err() == nil {
+			attempt, end := context.WithTimeout(ctx, lossPatience)
+			_, err := client.Delete(attempt, s.prefix) // There is no such key, so the revision stays.
+			end()
+			time.Sleep(retryPause) // Both answers may be on their way.
+			if err == nil {
+				cancel(errOvertaken)
+			}
+		}
+	})
+	err := write(ctx)
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	cancel(nil)
+	if !chase.Stop() {
+		<-chased
+	}
+	return err
 }
 
 // neverProposed recognises the failures after which a transaction is certain

@@ -2,6 +2,7 @@
 package etcdtest
 
 import (
+	"bytes"
 	"net"
 	"os"
 	"os/exec"
@@ -21,13 +22,17 @@ func Start(t testing.TB) string {
 	cmd := exec.Command(program, "--data-dir", t.TempDir(), "--log-level", "error",
 		"--listen-client-urls", "http://"+client, "--advertise-client-urls", "http://"+client,
 		"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default="+peer)
-	cmd.Stderr = t.Output()
+	var log bytes.Buffer
+	cmd.Stderr = &log
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait() // It reports only the kill.
+		if t.Failed() {
+			t.Logf("etcd said:\n%s", &log)
+		}
 	})
 	return client
 }
