@@ -158,6 +158,9 @@ func (r *run) startClients() (finish func()) {
 			return nil
 		})
 		for _, name := range []string{"consumer", "group"} {
+			if r.t.Failed() {
+				break // on to the checker, which may show the cause
+			}
 			r.awaitPartitions("the "+name+" catching up", func(p int) bool { return r.reached[name][p] < r.acknowledged[p] })
 		}
 		stop()
