@@ -1,0 +1,147 @@
+// Package sim runs whole clusters of the real storage code on a fake clock, over
+// disks, a network and a metadata store that misbehave as a seed dictates.
+//
+// The seed fixes the cluster, its sizes, its workload and its faults, but not
+// the order in which goroutines run. Each seed runs in a process of its own,
+// since libraries pool objects that cannot pass between synctest bubbles, and
+// so that a panic or a hang is reported with its seed too.
+package sim
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+var (
+	firstSeed = flag.Uint64("seed", 0, "the first seed; by default a random one")
+	seedCount = flag.Int("seeds", 0, "how many seeds of each shape to run; by default a few")
+	logDir    = flag.String("logs", "", "a directory for the whole log of each seed that fails")
+)
+
+const (
+	childVariable = "MILLRACE_SIM_RUN"
+	pathsPrefix   = "paths: "
+	// hangTime is far longer than a seed takes, even with the race detector.
+	hangTime = 3 * time.Minute
+	// enoughSeeds is how many runs make it near certain that each rare path is taken.
+	enoughSeeds = 100
+)
+
+func TestOneNodeKeepsWhatItAcknowledged(t *testing.T) {
+	simulate(t, "alone", 12,
+		[]string{"acknowledged", "roll", "checkpoint", "repack", "crash at an operation", "read from disk"},
+		[]string{"torn replica", "duplicate recognised", "late transaction", "refused for lack of space", "loss reported"})
+}
+
+func TestClusterKeepsWhatItAcknowledged(t *testing.T) {
+	simulate(t, "cluster", 6,
+		[]string{"acknowledged", "roll", "checkpoint", "repack", "take-over", "repair"},
+		[]string{"split", "merge", "tail copy", "copy for a quorum", "torn replica", "flip", "wipe", "duplicate recognised", "sent to a minority"})
+}
+
+// simulate runs seeds of one shape, and checks that between them they took the
+// common paths and, if there are enough of them, the rare ones.
+func simulate(t *testing.T, shape string, count int, common, rare []string) {
+	first := *firstSeed
+	if first == 0 {
+		first = 1 + rand.Uint64N(1e9)
+	}
+	if *seedCount > 0 {
+		count = *seedCount
+	}
+	var mu sync.Mutex
+	paths := map[string]int{}
+	t.Run("seed", func(t *testing.T) {
+		for i := range count {
+			seed := first + uint64(i)
+			t.Run(fmt.Sprint(seed), func(t *testing.T) {
+				t.Parallel()
+				taken := runSeed(t, shape, seed)
+				mu.Lock()
+				defer mu.Unlock()
+				for path, n := range taken {
+					paths[path] += n
+				}
+			})
+		}
+	})
+	var summary []string
+	for _, path := range slices.Sorted(maps.Keys(paths)) {
+		summary = append(summary, fmt.Sprintf("%s %d", path, paths[path]))
+	}
+	t.Logf("%d seeds from %d: %s", count, first, strings.Join(summary, ", "))
+	if count < enoughSeeds {
+		rare = nil
+	}
+	if t.Failed() || (*seedCount > 0 && count < enoughSeeds) {
+		return
+	}
+	for _, path := range slices.Concat(common, rare) {
+		if paths[path] == 0 {
+			t.Errorf("no seed took the path %q", path)
+		}
+	}
+}
+
+var failures sync.Map
+
+func runSeed(t *testing.T, shape string, seed uint64) (paths map[string]int) {
+	if _, failed := failures.Load(shape); failed && flag.Lookup("test.failfast").Value.String() == "true" {
+		t.Skip("another seed has failed")
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 2*hangTime)
+	defer cancel()
+	child := exec.CommandContext(ctx, os.Args[0], "-test.run=^TestSeedInThisProcess$", "-test.timeout="+hangTime.String())
+	child.Env = append(os.Environ(), fmt.Sprintf("%s=%s %d", childVariable, shape, seed))
+	var log, verdict bytes.Buffer
+	child.Stdout, child.Stderr = &log, &verdict
+	err := child.Run()
+	if _, line, found := bytes.Cut(log.Bytes(), []byte(pathsPrefix)); err == nil && found {
+		if err = json.NewDecoder(bytes.NewReader(line)).Decode(&paths); err == nil {
+			return paths
+		}
+	}
+	failures.Store(shape, true)
+	if *logDir != "" {
+		name := filepath.Join(*logDir, fmt.Sprintf("%s-%d.log", shape, seed))
+		if err := os.WriteFile(name, slices.Concat(log.Bytes(), verdict.Bytes()), 0o600); err != nil {
+			t.Error(err)
+		}
+	}
+	const shownBytes = 4 << 10
+	test, _, _ := strings.Cut(t.Name(), "/")
+	t.Fatalf("seed %d failed (%v): %s\nthe end of its log:\n%s\nto try it again: go test ./test/sim -run %s -seed %d -seeds 1 -count 20 -logs DIR",
+		seed, err, verdict.Bytes()[:min(verdict.Len(), shownBytes)], log.Bytes()[max(0, log.Len()-shownBytes):], test, seed)
+	return nil
+}
+
+func TestSeedInThisProcess(t *testing.T) {
+	var shape string
+	var seed uint64
+	if _, err := fmt.Sscan(os.Getenv(childVariable), &shape, &seed); err != nil {
+		t.Skip("the other tests run this one")
+	}
+	debug.SetGCPercent(400)
+	debug.SetTraceback("all")
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, drawPlan(shape, seed))
+		w.run()
+		paths, _ := json.Marshal(w.paths)
+		fmt.Printf("%s%s\n", pathsPrefix, paths)
+	})
+}
