@@ -195,9 +195,9 @@ func (c *Coordinator) every(interval time.Duration, visit func(index int32)) {
 	}
 }
 
-// afford fails if the groups may not take that many more bytes.
-func (c *Coordinator) afford(growthBytes int) error {
-	if growthBytes > 0 && c.usedBytes.Load()+int64(growthBytes) > c.maxBytes {
+// afford fails if that many more bytes would take the groups past a limit.
+func (c *Coordinator) afford(growthBytes int, limitBytes int64) error {
+	if growthBytes > 0 && c.usedBytes.Load()+int64(growthBytes) > limitBytes {
 		c.metrics.refused.Inc()
 		return ErrFull
 	}

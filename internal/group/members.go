@@ -28,7 +28,7 @@ func (c *Coordinator) Join(ctx context.Context, key Key, r JoinRequest) (JoinRes
 	freshID := strings.ToValidUTF8(prefix[:min(len(prefix), maxIDPrefixBytes)], "") + "-" + rand.Text()
 
 	a := c.ask(ctx, key, func(g *membership, t ticket) {
-		if err := c.afford(g.growth(&r)); err != nil {
+		if err := c.afford(g.growth(&r), c.maxBytes); err != nil {
 			g.fail(t, err)
 			return
 		}
@@ -39,7 +39,15 @@ func (c *Coordinator) Join(ctx context.Context, key Key, r JoinRequest) (JoinRes
 
 // Sync returns the member's assignment, and waits for the leader to send it.
 func (c *Coordinator) Sync(ctx context.Context, key Key, r SyncRequest) (SyncResult, error) {
-	a := c.ask(ctx, key, func(g *membership, t ticket) { g.sync(time.Now(), t, &r) })
+	a := c.ask(ctx, key, func(g *membership, t ticket) {
+		// Assignments may pass the limit by a quarter, so that the groups on a
+		// full coordinator can still finish a rebalance.
+		if err := c.afford(r.sizeBytes(), c.maxBytes+c.maxBytes/4); err != nil {
+			g.fail(t, err)
+			return
+		}
+		g.sync(time.Now(), t, &r)
+	})
 	return a.sync, a.err
 }
 

@@ -51,7 +51,7 @@ func (t *tenure) commit(e *entry, offsets []Offset) (Receipt, error) {
 			growthBytes += offsetOverheadBytes
 		}
 	}
-	if err := cmp.Or(t.admitWrite(), t.afford(growthBytes)); err != nil {
+	if err := cmp.Or(t.admitWrite(), t.afford(growthBytes, t.maxBytes)); err != nil {
 		return Receipt{}, err
 	}
 	return t.changeOffsets(e, offsets, nil), nil

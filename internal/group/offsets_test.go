@@ -176,14 +176,20 @@ func TestDeletedTopicsOffsetsAndThenTheirGroupAreReclaimed(t *testing.T) {
 
 func TestFullCoordinatorRefusesGrowthAndServesOn(t *testing.T) {
 	run(t, func(t *testing.T, r *rig) {
-		a, _ := r.stable("", "")
+		a, b := r.stable("", "")
 		r.commit(a, 1, p0, 1).want(nil)
 		r.config.MaxBytes = r.usedBytes.Load()
 		r.restart()
 		r.commit(a, 1, p1, 1).want(ErrFull)
 		r.join(Identity{}).want(ErrFull)
 		r.commit(a, 1, p0, 2).want(nil)
-		r.join(a).wantWaiting()
+
+		r.join(a)
+		r.join(b).want(nil)
+		huge := SyncRequest{Identity: a, Generation: 2, Assignments: map[string][]byte{a.MemberID: make([]byte, r.config.MaxBytes)}}
+		_, err := r.Sync(t.Context(), billing, huge)
+		want(t, err, ErrFull)
+		r.sync(a, 2, a, b).want(nil)
 	})
 }
 
