@@ -39,7 +39,7 @@ func drain(into []byte, r io.Reader) (int, error) {
 		switch n += read; {
 		case n > len(into):
 			return 0, errNoRoom
-		case err == io.EOF: //nolint:errorlint // only a bare EOF is a clean end
+		case err == io.EOF: // only a bare EOF is a clean end
 			return n, nil
 		case err != nil:
 			return 0, err
