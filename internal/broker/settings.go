@@ -14,6 +14,7 @@ import (
 
 const (
 	durability      = "durability"
+	pool            = "pool"
 	maxMessageBytes = "max.message.bytes"
 	minInSync       = "min.insync.replicas"
 
@@ -78,6 +79,7 @@ var definitions = []definition{
 	{"retention.bytes", "-1", long(-1), "How many bytes each partition keeps; -1 is no limit."},
 	{maxMessageBytes, strconv.Itoa(DefaultMaxBatchBytes), integer(0), "The largest batch accepted, as its producer compressed it."},
 	{durability, string(catalog.Sync), oneOf(String, string(catalog.Sync), string(catalog.Replicated)), "sync acknowledges once a majority of replicas has synced a write; replicated, once a majority has written it."},
+	{pool, "", rule{String, func(text string) (string, error) { return text, nil }}, "Only nodes started with this --pool serve and store the topic. Empty means every node."},
 
 	// Any other value of these would promise something that is not done.
 	{"cleanup.policy", "delete", oneOf(List, "delete"), "Old messages are deleted. Compaction is not supported."},
@@ -108,6 +110,10 @@ var definitions = []definition{
 	{"min.cleanable.dirty.ratio", "0.5", rule{Double, checkRatio}, noCompaction},
 	{"message.downconversion.enable", "true", oneOf(Boolean, "true", "false"), noEffect + "only message format 2 is served."},
 }
+
+// choosesClass reports whether a setting is part of a topic's class, which is
+// fixed when the topic is created.
+func choosesClass(name string) bool { return name == durability || name == pool }
 
 // refused holds Kafka's other topic settings, and why each is not accepted.
 var refused = map[string]string{
@@ -160,7 +166,7 @@ func Settings(topic *catalog.Topic) []Setting {
 		}
 		all[i] = Setting{
 			Name: d.name, Value: value, Default: d.fallback, Type: d.kind, Doc: d.doc,
-			Set: set, ReadOnly: d.name == durability, NoEffect: strings.HasPrefix(d.doc, noEffect),
+			Set: set, ReadOnly: choosesClass(d.name), NoEffect: strings.HasPrefix(d.doc, noEffect),
 		}
 	}
 	return all

@@ -91,7 +91,28 @@ func (b *Broker) planTopic(namespace string, spec TopicSpec) (*catalog.Topic, er
 		return nil, err
 	}
 	topic.Class.Durability = cmp.Or(catalog.Durability(topic.Settings[durability]), catalog.Sync)
-	return topic, nil
+	topic.Class.Pool = topic.Settings[pool]
+	return topic, b.checkPool(topic.Class)
+}
+
+// checkPool refuses a pool that could not hold every replica.
+func (b *Broker) checkPool(class catalog.Class) error {
+	if class.Pool == "" {
+		return nil
+	}
+	var brokers, storage int
+	for _, n := range b.config.Catalog.Nodes.All() {
+		if class.Admits(n.Value) {
+			if storage += min(1, len(n.Value.Disks)); n.Value.Broker {
+				brokers++
+			}
+		}
+	}
+	if brokers == 0 || storage < class.Replicas {
+		return fmt.Errorf("%w: pool %q has %d brokers and %d storage nodes, and the topic needs 1 and %d",
+			ErrInvalidSetting, class.Pool, brokers, storage, class.Replicas)
+	}
+	return nil
 }
 
 func checkPartitions(n int32) error {
@@ -149,7 +170,7 @@ func (a Alteration) apply(before *catalog.Topic) (*catalog.Topic, error) {
 	after.Settings = map[string]string{}
 	maps.Copy(after.Settings, before.Settings)
 	if a.Replace {
-		maps.DeleteFunc(after.Settings, func(name, _ string) bool { return name != durability })
+		maps.DeleteFunc(after.Settings, func(name, _ string) bool { return !choosesClass(name) })
 	}
 	for _, name := range a.Unset {
 		if _, err := findSetting(name); err != nil {
@@ -160,6 +181,9 @@ func (a Alteration) apply(before *catalog.Topic) (*catalog.Topic, error) {
 	maps.Copy(after.Settings, set)
 	if cmp.Or(catalog.Durability(after.Settings[durability]), catalog.Sync) != before.Class.Durability {
 		return nil, fmt.Errorf("%w: durability is %s, and is fixed when a topic is created", ErrInvalidSetting, before.Class.Durability)
+	}
+	if after.Settings[pool] != before.Class.Pool {
+		return nil, fmt.Errorf("%w: pool is %q, and is fixed when a topic is created", ErrInvalidSetting, before.Class.Pool)
 	}
 	return &after, nil
 }

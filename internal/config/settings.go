@@ -57,7 +57,7 @@ var settings = []setting{
 	{"roles", words, "what the node does: `broker,storage` (the default) or one of them", setRoles},
 	{"zone", single, "the `ZONE` that the node fails with; replicas spread over zones",
 		one(func(c *Config, v string) error { c.Zone = v; return checkName(v) })},
-	{"pool", single, "serve only the topics that ask for this `POOL`",
+	{"pool", single, "put the node in a `POOL`, which topics can ask to stay on",
 		one(func(c *Config, v string) error { c.Pool = v; return checkName(v) })},
 	{"etcd", words, "keep metadata in the outside etcd at `URLS` instead of the embedded one", setEtcd},
 	{"etcd-prefix", single, "the `PREFIX` of this cluster's keys in that etcd (default /millrace/)",

@@ -40,13 +40,22 @@ type placement struct {
 }
 
 func (b *balancer) pass(ctx context.Context, term meta.Condition) error {
-	brokers, waiting := b.census()
+	present, expected := b.census()
 	rings := b.survey()
-	if len(brokers) == 0 || time.Now().Before(b.resumeAt) {
+	if time.Now().Before(b.resumeAt) {
 		return nil
 	}
 	for class, shards := range rings {
-		if a, ok := b.choose(class, ring{shards: shards, brokers: brokers, waiting: waiting, tuning: b.Tuning}); ok {
+		r := ring{shards: shards, waiting: slices.ContainsFunc(expected, class.Admits), tuning: b.Tuning}
+		for _, n := range present {
+			if class.Admits(n) {
+				r.brokers = append(r.brokers, n.ID)
+			}
+		}
+		if len(r.brokers) == 0 {
+			continue
+		}
+		if a, ok := b.choose(class, r); ok {
 			if err := b.act(ctx, term, a); err != nil {
 				b.resumeAt = time.Now().Add(stuckTime)
 				return fmt.Errorf("%s shard %d: %w", a.verb, a.shard.ID, err)
@@ -59,8 +68,8 @@ func (b *balancer) pass(ctx context.Context, term meta.Condition) error {
 	return nil
 }
 
-// census returns the brokers to balance over, and whether another is expected.
-func (b *balancer) census() (brokers []catalog.NodeID, waiting bool) {
+// census returns the brokers to balance over, and those expected to join them.
+func (b *balancer) census() (present, expected []catalog.Node) {
 	known := b.nodes
 	b.nodes = map[catalog.NodeID]*presence{}
 	for _, n := range b.Catalog.Nodes.All() {
@@ -84,12 +93,12 @@ func (b *balancer) census() (brokers []catalog.NodeID, waiting bool) {
 		}
 		owns := slices.ContainsFunc(b.Catalog.Shards.All(), func(s catalog.Versioned[catalog.Shard]) bool { return s.Value.Owner == id })
 		if !p.upSince.IsZero() && (owns || time.Since(p.upSince) >= p.steady) {
-			brokers = append(brokers, id)
+			present = append(present, n.Value)
 		} else if b.Members.DownFor(id) < b.Tuning.RepairPatience {
-			waiting = true
+			expected = append(expected, n.Value)
 		}
 	}
-	return brokers, waiting
+	return present, expected
 }
 
 // survey returns the classes whose shards are all serving on available nodes.

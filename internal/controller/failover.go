@@ -68,11 +68,11 @@ func (f *failover) pass(ctx context.Context, term meta.Condition) error {
 
 func (f *failover) takeOver(ctx context.Context, term meta.Condition, s catalog.Versioned[catalog.Shard], t *trouble) error {
 	isOwner := func(id catalog.NodeID) bool { return id == s.Value.Owner }
-	candidates := slices.DeleteFunc(f.Router.Candidates(), isOwner)
+	candidates := slices.DeleteFunc(f.Router.Candidates(s.Value.Class), isOwner)
 	if len(candidates) == 0 {
 		// A draining broker is better than none.
 		for _, n := range f.Router.Brokers() {
-			if !isOwner(n.ID) && f.Members.Available(n.ID) {
+			if !isOwner(n.ID) && s.Value.Class.Admits(n) && f.Members.Available(n.ID) {
 				candidates = append(candidates, n.ID)
 			}
 		}

@@ -30,7 +30,7 @@ func (c *Client) Disks(class catalog.Class) []Disk {
 	var disks []Disk
 	for _, n := range c.Catalog.Nodes.All() {
 		node := n.Value
-		if class.Pool != "" && class.Pool != node.Pool {
+		if !class.Admits(node) {
 			continue
 		}
 		for _, id := range node.Disks {

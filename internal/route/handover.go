@@ -38,14 +38,13 @@ func (r *Router) Lightest(class catalog.Class, candidates []catalog.NodeID, adde
 func (r *Router) HandOver(ctx context.Context) {
 	r.members.Leave()
 	r.leaving.Store(true)
-	candidates := r.Candidates()
 	added := map[catalog.NodeID]uint64{}
 	var handing sync.WaitGroup
 	for _, s := range r.catalog.Shards.All() {
 		if s.Value.Owner != r.Self() {
 			continue
 		}
-		to := r.Lightest(s.Value.Class, candidates, added)
+		to := r.Lightest(s.Value.Class, r.Candidates(s.Value.Class), added)
 		added[to] += s.Value.Range.Size()
 		handing.Go(func() {
 			logger := r.config.Shards.Logger.With("shard", s.Value.ID)

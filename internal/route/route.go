@@ -99,10 +99,10 @@ func (r *Router) Brokers() (brokers []catalog.Node) {
 	return brokers
 }
 
-// Candidates returns the brokers that may be given shards, in order of id.
-func (r *Router) Candidates() (ids []catalog.NodeID) {
+// Candidates returns the brokers that may be given a class's shards, in order of id.
+func (r *Router) Candidates(class catalog.Class) (ids []catalog.NodeID) {
 	for _, n := range r.Brokers() {
-		if !n.Draining && r.members.Available(n.ID) {
+		if class.Admits(n) && !n.Draining && r.members.Available(n.ID) {
 			ids = append(ids, n.ID)
 		}
 	}
@@ -114,7 +114,7 @@ func (r *Router) EnsureRing(ctx context.Context, class catalog.Class) error {
 	if len(r.catalog.Ring(class)) > 0 {
 		return nil
 	}
-	return r.catalog.EnsureRing(ctx, class, r.Candidates())
+	return r.catalog.EnsureRing(ctx, class, r.Candidates(class))
 }
 
 // find returns the open shard that holds a partition.
