@@ -80,6 +80,7 @@ func TestWipedOrDamagedNodeRejoins(t *testing.T) {
 	if ids := awaitBrokers(t, nodes[0], proc.Seeds(nodes...)...); ids[2] != 4 {
 		t.Fatalf("after a wipe the nodes are %v, and none is new", ids)
 	}
+	awaitCopies(t, nodes[1], nodes[0])
 	nodes[1].Kill()
 	numbers.progress()
 	numbers.verify(nodes[0], nodes[2])

@@ -33,10 +33,14 @@ import (
 const (
 	callTimeout = 3 * time.Second
 	retryPause  = 20 * time.Millisecond
-	// lossPatience is how long a transaction may take before it is suspected lost.
-	lossPatience = 300 * time.Millisecond
-	listPage     = 5000
-	sumLength    = 9
+	// A transaction counts as lost after lossProof later writes, sent
+	// lossPatience apart, have overtaken it. One could do so by chance.
+	lossPatience = 250 * time.Millisecond
+	lossProof    = 3
+	// smallBytes excludes the transactions that are overtaken just for their size.
+	smallBytes = 64 << 10
+	listPage   = 5000
+	sumLength  = 9
 )
 
 var (
@@ -159,7 +163,9 @@ func (s *Store) Txn(ctx context.Context, conditions []meta.Condition, ops ...met
 		compares[i] = clientv3.Compare(clientv3.ModRevision(s.prefix+c.Key), "=", c.Revision)
 	}
 	writes := make([]clientv3.Op, len(ops))
+	sizeBytes := 0
 	for i, op := range ops {
+		sizeBytes += len(op.Value)
 		if op.Value == nil {
 			writes[i] = clientv3.OpDelete(s.prefix + op.Key)
 		} else {
@@ -168,10 +174,14 @@ func (s *Store) Txn(ctx context.Context, conditions []meta.Condition, ops ...met
 	}
 	var resp *clientv3.TxnResponse
 	err := s.call(ctx, neverProposed, func(ctx context.Context, client *clientv3.Client) error {
-		return s.unlessOvertaken(ctx, client, func(ctx context.Context) (err error) {
+		commit := func(ctx context.Context) (err error) {
 			resp, err = client.Txn(ctx).If(compares...).Then(writes...).Commit()
 			return err
-		})
+		}
+		if sizeBytes > smallBytes {
+			return commit(ctx)
+		}
+		return s.unlessOvertaken(ctx, client, commit)
 	})
 	switch {
 	case err != nil:
@@ -182,23 +192,24 @@ func (s *Store) Txn(ctx context.Context, conditions []meta.Condition, ops ...met
 	return resp.Header.Revision, nil
 }
 
-// unlessOvertaken runs write, and gives it up if a later write finishes first.
-// Raft drops a proposal in silence when a connection between members breaks, and
-// this tells that from a slow disk, which delays both alike.
+// unlessOvertaken runs write, and gives it up once several later writes have
+// finished first. Raft drops a proposal in silence when a connection between
+// members breaks, and this tells that from a slow disk, which delays all alike.
 func (s *Store) unlessOvertaken(ctx context.Context, client *clientv3.Client, write func(context.Context) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	chased := make(chan struct{})
 	chase := time.AfterFunc(lossPatience, func() {
 		defer close(chased)
-		for ctx.Err() == nil {
+		for overtaken := 0; overtaken < lossProof && ctx.Err() == nil; {
 			attempt, end := context.WithTimeout(ctx, lossPatience)
-			_, err := client.Delete(attempt, s.prefix) // There is no such key, so the revision stays.
-			end()
-			time.Sleep(retryPause) // Both answers may be on their way.
-			if err == nil {
-				cancel(errOvertaken)
+			// There is no such key, so the revision stays.
+			if _, err := client.Delete(attempt, s.prefix); err == nil {
+				overtaken++
 			}
+			<-attempt.Done()
+			end()
 		}
+		cancel(errOvertaken)
 	})
 	err := write(ctx)
 	if err != nil && ctx.Err() != nil {
