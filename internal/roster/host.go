@@ -142,11 +142,8 @@ func (r *Roster) createMember(member uint64, others []string) (*etcd.Member, err
 		if member != 0 && created != member {
 			return fmt.Errorf("etcd still has member %x at this address", created)
 		}
-		// etcd syncs its files, but not every directory above them.
-		for _, path := range []string{name + "/member/snap", name + "/member", name, "."} {
-			if err := syncDir(filepath.Join(r.config.Dir, etcdName, path)); err != nil {
-				return err
-			}
+		if err := syncMemberDir(r.config.Dir, name); err != nil {
+			return err
 		}
 		return r.remember(func(id *identity) { id.Member, id.MemberDir = created, name })
 	}
@@ -154,6 +151,17 @@ func (r *Roster) createMember(member uint64, others []string) (*etcd.Member, err
 		return etcd.Found(r.memberConfig(name), note)
 	}
 	return etcd.Join(r.memberConfig(name), others, note)
+}
+
+// syncMemberDir is needed because etcd syncs its files, but not every directory
+// above them.
+func syncMemberDir(dir, name string) error {
+	for _, path := range []string{name + "/member/snap", name + "/member", name, "."} {
+		if err := syncDir(filepath.Join(dir, etcdName, path)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *Roster) run(m *etcd.Member) {

@@ -19,11 +19,13 @@ const (
 	identityVersion = 1
 )
 
-// Identity is written once, when a disk is formatted.
+// Identity is written when a disk is formatted, and again only by Transfer.
 type Identity struct {
 	Version int            `json:"version"`
 	Cluster uint64         `json:"cluster"`
 	Disk    catalog.DiskID `json:"disk"`
+	// Former is the cluster that this one was recovered from, if it was.
+	Former uint64 `json:"former,omitempty"`
 }
 
 // identify returns the disk's id, drawing a new one if the disk is empty: a
@@ -45,13 +47,16 @@ func identify(dir disk.Dir, names []string, cluster uint64) (catalog.DiskID, err
 
 // ReadIdentity returns the identity of a formatted disk.
 func ReadIdentity(dir disk.Dir) (Identity, error) {
-	var identity Identity
 	f, err := dir.Open(identityName, disk.Cached)
 	if err != nil {
-		return identity, err
+		return Identity{}, err
 	}
-	err = json.NewDecoder(io.NewSectionReader(f, 0, 4096)).Decode(&identity)
-	if err = errors.Join(err, f.Close()); err != nil {
+	identity, err := decodeIdentity(f)
+	return identity, errors.Join(err, f.Close())
+}
+
+func decodeIdentity(f io.ReaderAt) (identity Identity, err error) {
+	if err := json.NewDecoder(io.NewSectionReader(f, 0, 4096)).Decode(&identity); err != nil {
 		return identity, fmt.Errorf("read %s: %w", identityName, err)
 	}
 	if identity.Version != identityVersion {
