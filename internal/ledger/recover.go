@@ -36,7 +36,8 @@ func findEnd(ledger catalog.Ledger, answers []answer) (end frame.End, loss strin
 		}
 	}
 	n := len(ledger.Replicas)
-	lost := count(answers, func(a answer) bool { return a.missing || a.Marked > end.Length })
+	// Every replica had synced its header before the ledger joined the chain.
+	lost := count(answers, func(a answer) bool { return a.missing || max(a.Marked, frame.LedgerHeaderBytes) > end.Length })
 	switch {
 	case count(answers, func(a answer) bool { return a.Exact }) > n-ledger.Quorum:
 		return end, "", nil

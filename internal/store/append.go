@@ -40,11 +40,14 @@ func (s *Store) create(ctx context.Context, header frame.Header, ack func(Ack)) 
 			err = s.dir.Sync()
 		}
 		if err != nil {
-			err = errors.Join(err, f.Close(), s.dir.Remove(fileName(r.id, state)))
+			// The file goes as any other does, once its ledger has been given up.
+			err = errors.Join(err, f.Close())
+			s.setState(r, state)
 		}
+	} else {
+		s.forget(r.id)
 	}
 	if err != nil {
-		s.forget(r.id)
 		return nil, s.space.react(fmt.Errorf("create ledger %d: %w", r.id, err))
 	}
 

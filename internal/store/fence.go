@@ -54,6 +54,11 @@ func (s *Store) fence(r *replica, rescan bool) error {
 // findEnd reads a busy replica up to its first fault, and reports whether that
 // was the end of the file.
 func (s *Store) findEnd(r *replica, fromStart bool) (clean bool, err error) {
+	if !r.known {
+		if err := s.syncLeftover(r); err != nil {
+			return false, err
+		}
+	}
 	f, err := s.dir.Open(fileName(r.id, r.state), disk.Direct)
 	if err != nil {
 		return false, err
@@ -69,10 +74,6 @@ func (s *Store) findEnd(r *replica, fromStart bool) (clean bool, err error) {
 	}
 	if r.known {
 		limit = min(limit, r.end.Length)
-	} else if err := f.Sync(); err != nil {
-		// A process that died left this unsynced, so only the mark is sure.
-		s.logger.Error("retiring a replica", "ledger", r.id, "error", err)
-		limit, r.retired = min(limit, r.mark.Length), true
 	}
 	end, err = scanFile(f, r.id, end, limit, nil)
 	if err != nil && !errors.Is(err, frame.ErrCorrupt) {
@@ -82,7 +83,65 @@ func (s *Store) findEnd(r *replica, fromStart bool) (clean bool, err error) {
 		s.logger.Error("a replica is damaged below its synced length", "ledger", r.id, "intactBytes", end.Length, "syncedBytes", r.mark.Length)
 	}
 	r.advance(end)
-	return end.Length == size && !r.retired, nil
+	return end.Length == size && !r.retired && r.state != Torn, nil
+}
+
+// syncLeftover makes durable whatever an earlier process wrote to a busy replica.
+func (s *Store) syncLeftover(r *replica) error {
+	if r.state == Copied {
+		return nil // it was synced before it got that name
+	}
+	if !r.retired {
+		f, err := s.dir.Open(fileName(r.id, r.state), disk.Direct)
+		if err != nil {
+			return err
+		}
+		if err = errors.Join(f.Sync(), f.Close()); err == nil {
+			return nil
+		}
+		s.logger.Error("retiring a replica", "ledger", r.id, "error", err)
+		r.retired = true
+	}
+	return s.renew(r)
+}
+
+// renew moves a busy, retired replica's bytes to a new file, which can be trusted
+// and written. Cutting it back to the mark instead would lose what was
+// acknowledged since. It is torn from then on, since a write may be missing.
+func (s *Store) renew(r *replica) (err error) {
+	const pieceBytes = 1 << 20
+	if err := s.become(r, Torn); err != nil {
+		return err
+	}
+	f, err := s.dir.Open(fileName(r.id, r.state), disk.Direct)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, f.Close()) }()
+	size, err := f.Size()
+	if err != nil {
+		return err
+	}
+	size &^= memory.Alignment - 1
+	piece := memory.Get(pieceBytes)
+	defer piece.Release()
+	err = s.replace(r, Torn, size, func(write func([]byte) error) error {
+		for position := int64(0); position < size; position += pieceBytes {
+			b := piece.Bytes[:min(pieceBytes, size-position)]
+			if _, err := f.ReadAt(b, position); err != nil {
+				return err
+			}
+			if err := write(b); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err == nil {
+		err = s.dir.Sync()
+	}
+	r.retired = err != nil
+	return err
 }
 
 // scanFile checks a file from end to limit, and returns how far it is intact.
@@ -116,12 +175,15 @@ func (s *Store) Extend(ctx context.Context, run []byte, at frame.Address) error 
 	switch {
 	case !r.known || (r.state != Stopped && r.state != Torn):
 		return fmt.Errorf("extend ledger %d on disk %s: it has not been fenced", r.id, s.id)
-	case r.retired:
-		return ErrRetired
 	case r.end.Length < at.Position:
 		return ErrIncomplete
 	case r.end.Length >= at.Position+int64(len(run)):
 		return nil
+	}
+	if r.retired {
+		if err := s.renew(r); err != nil {
+			return err
+		}
 	}
 	missing := memory.Get(len(run) - int(r.end.Length-at.Position))
 	defer missing.Release()

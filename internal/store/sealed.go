@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -104,28 +105,36 @@ func (s *Store) Import(ctx context.Context, id catalog.LedgerID, end frame.End, 
 		}
 	}
 	r.detach()
-	draft := fileName(id, partial)
-	if err = s.writeDraft(draft, end, fill); err == nil {
-		err = s.dir.Rename(draft, fileName(id, state))
-	}
-	if err != nil {
+	// The old name is kept until the new bytes are under it, so that a ledger
+	// never has two files.
+	name := cmp.Or(r.state, state)
+	if err := s.replace(r, name, end.Length, fill); err != nil {
 		if created {
 			s.forget(id)
 		}
-		return errors.Join(s.space.react(fmt.Errorf("copy ledger %d to disk %s: %w", id, s.id, err)), s.remove(draft))
-	}
-	replaced := r.state
-	r.advance(end)
-	r.retired = false
-	s.setState(r, state)
-	s.handles.drop(id)
-	if err := s.dir.Sync(); err != nil || created || replaced == state {
 		return err
 	}
-	return s.remove(fileName(id, replaced))
+	r.advance(end)
+	r.retired = false
+	s.setState(r, name)
+	return s.become(r, state)
 }
 
-func (s *Store) writeDraft(name string, end frame.End, fill func(write func([]byte) error) error) (err error) {
+// replace syncs a new file of length bytes, and renames it to be a busy replica's.
+func (s *Store) replace(r *replica, name State, length int64, fill func(write func([]byte) error) error) error {
+	draft := fileName(r.id, partial)
+	err := s.writeDraft(draft, length, fill)
+	if err == nil {
+		err = s.dir.Rename(draft, fileName(r.id, name))
+	}
+	if err != nil {
+		return errors.Join(s.space.react(fmt.Errorf("copy ledger %d to disk %s: %w", r.id, s.id, err)), s.remove(draft))
+	}
+	s.handles.drop(r.id)
+	return nil
+}
+
+func (s *Store) writeDraft(name string, size int64, fill func(write func([]byte) error) error) (err error) {
 	f, err := s.dir.Create(name, disk.Direct)
 	if err != nil {
 		return err
@@ -140,7 +149,7 @@ func (s *Store) writeDraft(name string, end frame.End, fill func(write func([]by
 	if err != nil {
 		return err
 	}
-	if length != end.Length {
+	if length != size {
 		return ErrIncomplete
 	}
 	return f.Sync()

@@ -30,9 +30,6 @@ var (
 	ErrFenced = errors.New("the replica is fenced")
 	// ErrIncomplete means that the replica ends before the position asked.
 	ErrIncomplete = errors.New("the replica is incomplete")
-	// ErrRetired means that a write or sync failed, so the file is never
-	// written again.
-	ErrRetired = errors.New("the replica was retired after a disk error")
 	// ErrClosed means that the store is shutting down.
 	ErrClosed = errors.New("the store is closed")
 )

@@ -138,7 +138,7 @@ func (s *Store) adopt(names []string, saved marks) error {
 		if !ok || !slices.Contains(progression, state) {
 			continue
 		}
-		// A crash can leave a finished copy beside the file that it replaces.
+		// A file system that does not rename atomically can leave both names.
 		if other, twice := found[id]; twice {
 			if slices.Index(progression, other) > slices.Index(progression, state) {
 				state, other = other, state
