@@ -252,6 +252,10 @@ func (p *producer) round(first *lane, more bool) (failure error) {
 	began, isolation, wide := time.Now(), m.isolation.Load(), p.topic.Class.Replicas > 1 && p.founders > 1
 	lanes := slices.DeleteFunc(slices.Clone(p.lanes), func(l *lane) bool { return l != first && p.owners[l.id] != m })
 	for _, l := range lanes {
+		// A producer's first batches are its most delicate, since nothing precedes them.
+		if more && len(l.unacked) == 0 && p.dice.chance(0.2) {
+			*l = *p.newLane(l.history)
+		}
 		for n := p.dice.between(1, window); more && len(l.unacked) < n; {
 			p.compose(l)
 		}

@@ -5,22 +5,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/disk/simdisk"
 	"github.com/millrace-io/millrace/internal/frame"
 	"github.com/millrace-io/millrace/internal/store"
 )
-
-// damage keeps destruction within what the design promises to survive: one copy
-// of a ledger, until that has been repaired.
-type damage struct {
-	world *world
-
-	mu     sync.Mutex
-	harmed map[catalog.LedgerID]bool
-}
 
 // replicaFile is a ledger's file on one disk.
 type replicaFile struct {
@@ -68,22 +58,39 @@ func (f replicaFile) check(l catalog.Ledger) error {
 	return nil
 }
 
-// allow reports whether all of the files may be destroyed, and then counts them as lost.
-func (d *damage) allow(doomed ...replicaFile) bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	files := d.world.files()
+// checkSeal runs as a ledger's end is recorded. By then a quorum must have synced
+// all of it, less the copy that a fault may have destroyed since.
+func (w *world) checkSeal(l catalog.Ledger) {
+	whole := 0
+	for _, f := range w.files()[l.ID] {
+		if l.On(f.diskID) && !f.spare() && f.check(l) == nil {
+			whole++
+		}
+	}
+	if _, harmed := w.harmed.Load(l.ID); harmed {
+		whole++
+	}
+	if whole < l.Quorum {
+		w.fail("a ledger is sealed while only %d disks have synced it: %+v", whole, l)
+	}
+}
+
+// mayDestroy keeps damage within what the design promises to survive: one copy
+// of a ledger, until that is repaired. If it agrees, the files count as lost.
+func (w *world) mayDestroy(doomed ...replicaFile) bool {
+	files := w.files()
 	for _, f := range doomed {
-		l := d.world.meta.ledger(f.ledger)
+		l := w.meta.ledger(f.ledger)
+		_, harmed := w.harmed.Load(l.ID)
 		whole := func(o replicaFile) bool { return o.disk != f.disk && l.On(o.diskID) && !o.spare() && o.check(l) == nil }
 		switch {
 		case l.State == catalog.Deleted:
-		case l.Quorum < 2, l.State == catalog.Open && d.harmed[l.ID], l.State == catalog.Sealed && !slices.ContainsFunc(files[l.ID], whole):
+		case l.Quorum < 2, l.State == catalog.Open && harmed, l.State == catalog.Sealed && !slices.ContainsFunc(files[l.ID], whole):
 			return false
 		}
 	}
 	for _, f := range doomed {
-		d.harmed[f.ledger] = true
+		w.harmed.Store(f.ledger, true)
 	}
 	return true
 }
@@ -91,7 +98,9 @@ func (d *damage) allow(doomed ...replicaFile) bool {
 func (s strike) wipe() {
 	d := pick(s.dice, s.victim.disks...)
 	s.victim.crash(true, s.span()+1)
-	if s.damage.allow(filesOn(d)...) {
+	s.destroying.Lock()
+	defer s.destroying.Unlock()
+	if s.mayDestroy(filesOn(d)...) {
 		s.note("node %d: a disk is wiped", s.victim.id)
 		s.count("wipe")
 		d.Wipe()
@@ -121,7 +130,9 @@ func (s strike) flipTail() {
 // flipAt damages the first bytes of a block, since the rest may be padding.
 func (s strike) flipAt(f replicaFile, position int) {
 	position = max(0, position)&^4095 + s.dice.intN(100)
-	if s.damage.allow(f) && f.disk.Flip(f.name, int64(position)) {
+	s.destroying.Lock()
+	defer s.destroying.Unlock()
+	if s.mayDestroy(f) && f.disk.Flip(f.name, int64(position)) {
 		s.note("node %d: byte %d of %s is flipped", s.victim.id, position, f.name)
 		s.count("flip")
 	}

@@ -19,8 +19,7 @@ type strike struct {
 	dice   *dice
 	victim *machine
 	// storm ends when the time for faults is over.
-	storm  context.Context
-	damage *damage
+	storm context.Context
 }
 
 type fault struct {
@@ -58,11 +57,10 @@ func (w *world) injectFaults(d *dice) {
 	storm, cancel := context.WithTimeout(w.ctx, w.duration)
 	defer cancel()
 	var striking sync.WaitGroup
-	damage := &damage{world: w, harmed: map[catalog.LedgerID]bool{}}
 	for sleep(storm, d.upTo(w.calm)) {
 		name := pick(d, w.faults...)
 		f := faults[slices.IndexFunc(faults, func(f fault) bool { return f.name == name })]
-		s := strike{world: w, dice: d.fork(), victim: pick(d, w.machines...), storm: storm, damage: damage}
+		s := strike{world: w, dice: d.fork(), victim: pick(d, w.machines...), storm: storm}
 		w.note("fault: %s, at node %d", name, s.victim.id)
 		striking.Go(func() { f.inject(s) })
 	}
@@ -173,7 +171,9 @@ func (s strike) jumpClock() {
 	s.clockJumped.Store(true)
 	s.victim.clockSkew.Add(int64(jump))
 	defer s.victim.clockSkew.Add(-int64(jump))
-	s.hold()
+	for s.hold(); s.dice.chance(0.5); s.hold() {
+		s.victim.crash(false, 0)
+	}
 }
 
 func (s strike) cutLink() {

@@ -77,6 +77,7 @@ func newMachine(w *world, id catalog.NodeID) *machine {
 // pathsByStep names the rare paths that can be told from a disk operation.
 var pathsByStep = map[string]string{
 	"write.fenced": "tail copy", "write.torn": "tail copy", "rename.torn": "torn replica", "rename.copied": "copy for a quorum",
+	"rename.aside": "file set aside",
 }
 
 func (m *machine) observe(op simdisk.Op, file string) {

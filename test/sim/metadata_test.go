@@ -166,6 +166,9 @@ func parse[T any](text []byte) (value T) {
 func (a *auditor) putLedger(now catalog.Ledger) {
 	was, order := a.ledgers[now.ID], []catalog.LedgerState{"", catalog.Open, catalog.Sealed, catalog.Deleted}
 	a.ledgers[now.ID] = now
+	if was.State == catalog.Open && now.State == catalog.Sealed {
+		a.world.checkSeal(now)
+	}
 	switch {
 	case slices.Index(order, now.State) < slices.Index(order, was.State):
 		a.world.fail("ledger %d went from %s back to %s", now.ID, was.State, now.State)

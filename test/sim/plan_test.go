@@ -79,7 +79,10 @@ func drawPlan(shape string, seed uint64) plan {
 			Shard: shard.Tuning{
 				CheckpointBytes: pick[int64](d, 32<<10, 0, 4<<20), SweepInterval: pick(d, 300*ms, time.Second), SettleTime: pick(d, 200*ms, 2*time.Second),
 			},
-			Controller: controller.Tuning{RepairPatience: pick(d, 2*time.Second, time.Minute), LoadPatience: pick(d, 2*time.Second, time.Minute)},
+			Controller: controller.Tuning{
+				RepairPatience: pick(d, 2*time.Second, time.Minute), LoadPatience: pick(d, 300*ms, 2*time.Second, time.Minute),
+				HotBytesPerSecond: pick[int64](d, 0, 0, 64<<10),
+			},
 		},
 	}
 	if shape == "cluster" {

@@ -89,7 +89,7 @@ func (w *world) checkReplicas() error {
 		if l.State == catalog.Deleted || len(l.Filling)+len(l.Stale) > 0 || len(l.Replicas) != min(l.Class.Replicas, w.nodes) {
 			return fmt.Errorf("a record is %+v", l)
 		}
-		found := slices.DeleteFunc(files[l.ID], func(f replicaFile) bool { return strings.HasSuffix(f.name, ".aside") })
+		found := slices.DeleteFunc(files[l.ID], replicaFile.spare)
 		if len(found) != len(l.Replicas) {
 			return fmt.Errorf("ledger %d has the files %v, and its record is %+v", l.ID, found, l)
 		}
@@ -105,8 +105,7 @@ func (w *world) checkReplicas() error {
 	}
 	for _, strays := range files {
 		for _, f := range strays {
-			// A torn tail is kept for an operator. A whole ledger has no reason to be.
-			if !strings.HasSuffix(f.name, ".aside") {
+			if !f.spare() {
 				return fmt.Errorf("disk %s has %s, which has no record", f.diskID, f.name)
 			}
 		}

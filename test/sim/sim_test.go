@@ -18,6 +18,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -136,7 +137,11 @@ func TestSeedInThisProcess(t *testing.T) {
 	if _, err := fmt.Sscan(os.Getenv(childVariable), &shape, &seed); err != nil {
 		t.Skip("the other tests run this one")
 	}
-	debug.SetGCPercent(400)
+	// One thread is cheaper and repeats itself better. Several find other races.
+	if seed%4 != 0 {
+		runtime.GOMAXPROCS(1)
+	}
+	debug.SetGCPercent(200)
 	debug.SetTraceback("all")
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, drawPlan(shape, seed))

@@ -36,6 +36,10 @@ type world struct {
 	lastID                    atomic.Int64
 	stateKeepers              []*stateKeeper
 
+	// harmed has the ids of the ledgers that have had a copy destroyed.
+	harmed     sync.Map
+	destroying sync.Mutex
+
 	mu      sync.Mutex
 	log     *bufio.Writer
 	paths   map[string]int
