@@ -14,7 +14,8 @@ const Alignment = 4096
 func AlignUp[N int | int64](n N) N { return (n + Alignment - 1) &^ (Alignment - 1) }
 
 // Buffer is an aligned run of bytes that is reused once its last holder has
-// released it. A new buffer holds whatever its last user left there.
+// released it. A new buffer holds whatever its last user left there. Its bytes
+// may lie outside the Go heap, so a slice of them does not keep them alive.
 type Buffer struct {
 	// Bytes has the length asked of Get, and a capacity of Footprint(length).
 	Bytes []byte
@@ -23,11 +24,19 @@ type Buffer struct {
 	charged *Pool
 }
 
-// recycled holds idle buffers by size class: four classes to each doubling, so
-// that at most a fifth of a large buffer is waste.
+// HugeBytes is the size of a huge page, and the best size for a buffer that is
+// written to disk.
+const HugeBytes = 2 << 20
+
+// recycled holds idle buffers by size class. Up to half a huge page there are four
+// classes to each doubling, so that at most a fifth of a buffer is waste. Above
+// that there is one, so that few large buffers lie idle.
 var recycled [4 * 64]sync.Pool
 
 func sizeClass(n int) (class, capacity int) {
+	if n > HugeBytes/2 {
+		n = 1 << bits.Len(uint(n-1))
+	}
 	pages := max(1, AlignUp(n)/Alignment)
 	shift := max(0, bits.Len(uint(pages-1))-3)
 	steps := (pages-1)>>shift + 1
@@ -45,7 +54,11 @@ func Get(n int) *Buffer {
 	class, capacity := sizeClass(n)
 	b, ok := recycled[class].Get().(*Buffer)
 	if !ok {
-		b = &Buffer{Bytes: allocate(capacity)}
+		if b = new(Buffer); capacity >= HugeBytes {
+			b.Bytes = allocateHuge(b, capacity)
+		} else {
+			b.Bytes = allocate(capacity)
+		}
 	}
 	b.Bytes = b.Bytes[:n]
 	b.refs.Store(1)
@@ -53,18 +66,19 @@ func Get(n int) *Buffer {
 }
 
 func allocate(n int) []byte {
-	b := make([]byte, n)
-	if misalignment(b) == 0 {
+	if b := make([]byte, n); Aligned(b) {
 		return b
 	}
-	b = make([]byte, n+Alignment)
-	skip := (Alignment - misalignment(b)) % Alignment
+	return align(make([]byte, n+Alignment), n, Alignment)
+}
+
+// align returns the first n bytes of b that start at a multiple of to.
+func align(b []byte, n, to int) []byte {
+	skip := int(-address(b) % uintptr(to))
 	return b[skip : skip+n : skip+n]
 }
 
-func misalignment(b []byte) int {
-	return int(uintptr(unsafe.Pointer(unsafe.SliceData(b))) % Alignment)
-}
+func address(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }
 
 // Charge makes the buffer's last Release give its footprint back to pool, from
 // which the caller has already taken it.
@@ -93,4 +107,4 @@ func (b *Buffer) Release() {
 }
 
 // Aligned reports whether b's address and length suit direct I/O.
-func Aligned(b []byte) bool { return len(b)%Alignment == 0 && misalignment(b) == 0 }
+func Aligned(b []byte) bool { return len(b)%Alignment == 0 && address(b)%Alignment == 0 }

@@ -10,7 +10,7 @@ func TestBuffersAreAlignedAndWasteLittle(t *testing.T) {
 	for n := 1; n < 8<<20; n += n/7 + 1 {
 		b := Get(n)
 		size := cap(b.Bytes)
-		if len(b.Bytes) != n || !Aligned(b.Bytes[:size]) || int64(size) != Footprint(n) || size > AlignUp(n)*5/4 {
+		if len(b.Bytes) != n || !Aligned(b.Bytes[:size]) || int64(size) != Footprint(n) || size > 2*AlignUp(n) || (size < HugeBytes && size > AlignUp(n)*5/4) {
 			t.Fatalf("a buffer of %d bytes has length %d and capacity %d", n, len(b.Bytes), size)
 		}
 		b.Release()

@@ -12,7 +12,7 @@ import (
 const (
 	// slabBytes is the size of the buffers that commits are cut from, one after
 	// another, so that a small commit pins no more than its share of the tail.
-	slabBytes = 1 << 20
+	slabBytes = memory.HugeBytes
 	// eagerBytes is the size at which a commit is sent without waiting for
 	// those before it.
 	eagerBytes = 256 << 10

@@ -152,7 +152,11 @@ func (in *inbound) receive(conn net.Conn, a *appender, id catalog.LedgerID) erro
 	reader := bufio.NewReaderSize(conn, 2*memory.Alignment)
 	at := frame.Address{Ledger: id, Position: frame.LedgerHeaderBytes}
 	header := make([]byte, messageHeaderBytes)
-	for in.awaitRoom(at.Position) {
+	// Commits are read one after another into a slab, which is quicker to write
+	// from than a small buffer each.
+	slab := memory.Get(memory.HugeBytes)
+	defer func() { slab.Release() }()
+	for rest := slab.Bytes; in.awaitRoom(at.Position); {
 		if _, err := io.ReadFull(reader, header); err != nil {
 			return err
 		}
@@ -164,16 +168,16 @@ func (in *inbound) receive(conn net.Conn, a *appender, id catalog.LedgerID) erro
 		if size > frame.MaxCommitBytes {
 			return fmt.Errorf("a commit of %d bytes is too large", size)
 		}
-		buffer := memory.Get(size)
-		err := readCommit(reader, buffer.Bytes, at)
-		if err == nil {
-			a.Append(frame.Commit{Buffer: buffer, Bytes: buffer.Bytes})
+		if size > len(rest) {
+			slab.Release()
+			slab = memory.Get(max(size, memory.HugeBytes))
+			rest = slab.Bytes
 		}
-		buffer.Release()
-		if err != nil {
+		if err := readCommit(reader, rest[:size], at); err != nil {
 			return err
 		}
-		at = at.Plus(size)
+		a.Append(frame.Commit{Buffer: slab, Bytes: rest[:size]})
+		at, rest = at.Plus(size), rest[size:]
 	}
 	return nil
 }

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package memory
+
+func allocateHuge(_ *Buffer, n int) []byte { return allocate(n) }
