@@ -2,6 +2,7 @@ package shard
 
 import (
 	"bytes"
+	"time"
 
 	"github.com/millrace-io/millrace/internal/frame"
 	"github.com/millrace-io/millrace/internal/memory"
@@ -16,6 +17,10 @@ const (
 	// eagerBytes is the size at which a commit is sent without waiting for
 	// those before it.
 	eagerBytes = 256 << 10
+	// commitSpacing is the least time between small commits while writes overlap.
+	// Without it, a fast disk syncs a few messages at a time until it runs into its
+	// limit on operations, and then stalls.
+	commitSpacing = 800 * time.Microsecond
 )
 
 // gathering is the group commit. While commits are in flight, entries gather in
@@ -27,6 +32,12 @@ type gathering struct {
 	sent, done uint64
 	// waiters is in order of commit.
 	waiters []waiter
+
+	sentAt time.Time
+	// overlapped is set if, since the last commit but one was sent, a write has
+	// arrived while another was waiting. A lone writer never waits for company.
+	overlapped [2]bool
+	spacer     *time.Timer
 
 	// Scratch space for committed, which runs one call at a time.
 	due     []waiter
@@ -77,21 +88,35 @@ func (s *Shard) send() {
 		s.open = frame.Commit{Buffer: c.Buffer, Bytes: rest[:frame.CommitHeaderBytes]}
 	}
 	s.sent++
+	s.sentAt, s.overlapped = time.Now(), [2]bool{s.overlapped[1]}
 	s.log.Append(c)
 }
 
 // sendIfDue keeps one commit in flight to a local disk, and two across a
 // network, where the second hides the round trip.
 func (s *Shard) sendIfDue() {
-	inFlight := s.sent - s.done
-	if inFlight == 0 || len(s.open.Bytes) >= eagerBytes || (inFlight == 1 && !s.log.Local()) {
-		s.send()
+	if inFlight := s.sent - s.done; len(s.open.Bytes) < eagerBytes {
+		if s.open.Empty() || inFlight > 1 || (inFlight == 1 && s.log.Local()) {
+			return
+		}
+		if wait := commitSpacing - time.Since(s.sentAt); wait > 0 && s.overlapped != [2]bool{} {
+			s.spacer.Reset(wait)
+			return
+		}
 	}
+	s.send()
+}
+
+func (s *Shard) spaced() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sendIfDue()
 }
 
 // finish lets go of s.mu, and has done called once all that has been added so
 // far is committed. That covers the original of a duplicate too.
 func (s *Shard) finish(done func(error)) {
+	s.overlapped[1] = s.overlapped[1] || len(s.waiters) > 0
 	s.sendIfDue()
 	last := s.sent
 	if !s.open.Empty() {
@@ -154,6 +179,7 @@ func (s *Shard) abandon(err error) {
 	s.mu.Lock()
 	waiters := s.waiters
 	s.waiters = nil
+	s.spacer.Stop()
 	s.dropSlab()
 	s.mu.Unlock()
 	for _, w := range waiters {

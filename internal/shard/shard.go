@@ -107,6 +107,7 @@ func Open(ctx context.Context, config Config, id catalog.ShardID) (_ *Shard, err
 	if s.log, err = config.Ledgers.Open(ctx, id); err != nil {
 		return nil, err
 	}
+	s.spacer = time.AfterFunc(commitSpacing, s.spaced)
 	defer context.AfterFunc(ctx, func() { s.log.Fail(ctx.Err()) })()
 	defer func() {
 		if err != nil {
@@ -135,6 +136,7 @@ func (s *Shard) replay(ctx context.Context) error {
 			return fmt.Errorf("%s: %w", at, err)
 		}
 		s.loggedBytes.Add(int64(len(raw)))
+		s.clock.recall(e.time, 0)
 		if !s.holds(e.id) {
 			return nil
 		}
