@@ -24,6 +24,8 @@ type description struct {
 	Version int `json:"version"`
 	// Time is the shard's clock, in Unix milliseconds.
 	Time int64 `json:"time"`
+	// Pause is how much longer deletion by time is to wait, in nanoseconds.
+	Pause time.Duration `json:"pause,omitempty"`
 	// Position is the place in the log that the table reflects.
 	Position frame.Address `json:"position"`
 	Files    state.Files   `json:"files"`
@@ -49,7 +51,7 @@ func (s *Shard) checkpoint(ctx context.Context) error {
 	defer side.Close()
 	write := func(r io.Reader) (catalog.Blob, error) { return side.WriteBlob(ctx, r) }
 	err = s.table.Save(write, func(files state.Files) error {
-		text, err := json.Marshal(description{checkpointVersion, s.clock.nowMillis(), at, files, s.upkeep.usage})
+		text, err := json.Marshal(description{checkpointVersion, s.clock.nowMillis(), s.clock.pauseLeft(), at, files, s.upkeep.usage})
 		if err != nil {
 			return err
 		}
@@ -81,13 +83,13 @@ func (s *Shard) tailBytes() int64 { return s.loggedBytes.Load() - s.upkeep.saved
 // restore opens the state table as of the log's checkpoint.
 func (s *Shard) restore(ctx context.Context) (err error) {
 	checkpoints := s.log.Checkpoints()
+	s.clock = newClock(s.config.Tuning.Now, s.logger)
 	saved := description{Usage: usage{}}
 	if len(checkpoints) > 0 {
 		if saved, err = s.describe(ctx, checkpoints[0]); err != nil {
 			return err
 		}
 	}
-	s.clock = newClock(s.config.Tuning.Now, saved.Time, s.logger)
 	s.upkeep.usage = saved.Usage
 	if s.table, err = s.openTable(saved); err != nil || len(checkpoints) < 2 {
 		return err
@@ -103,6 +105,7 @@ func (s *Shard) describe(ctx context.Context, c catalog.Checkpoint) (d descripti
 	if err := json.Unmarshal(text, &d); err != nil || d.Version != checkpointVersion {
 		return d, fmt.Errorf("a checkpoint of version %d: %w", d.Version, errors.Join(err, frame.ErrVersion))
 	}
+	s.clock.recall(d.Time, d.Pause)
 	return d, nil
 }
 

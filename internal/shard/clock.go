@@ -9,7 +9,7 @@ import (
 const (
 	// maxStep is the largest change to the wall clock that is believed at once.
 	maxStep = time.Minute
-	// maxGap is the longest since the last checkpoint that is believed at once.
+	// maxGap is the largest change between tenures that is believed at once.
 	maxGap = 24 * time.Hour
 	// doubtTime is how long anything larger must stand before it is believed.
 	doubtTime = time.Hour
@@ -29,16 +29,26 @@ type clock struct {
 	doubtSince, pausedUntil time.Time
 }
 
-func newClock(wall func() time.Time, lastSavedMillis int64, logger *slog.Logger) *clock {
+func newClock(wall func() time.Time, logger *slog.Logger) *clock {
 	c := &clock{wall: wall, logger: logger, origin: time.Now()}
-	now := wall().UnixMilli()
-	c.originMillis.Store(now)
-	if lastSavedMillis != 0 && now-lastSavedMillis > maxGap.Milliseconds() {
-		c.pausedUntil = c.origin.Add(doubtTime)
-		logger.Info("the clock is more than a day past the last checkpoint; deletion by time waits an hour, in case it is wrong")
-	}
+	c.originMillis.Store(wall().UnixMilli())
 	return c
 }
+
+// recall compares the clock with a time from an earlier tenure, and carries on
+// what was left of that tenure's pause: else a second restart would end it.
+func (c *clock) recall(millis int64, pause time.Duration) {
+	if gap := c.originMillis.Load() - millis; max(gap, -gap) > maxGap.Milliseconds() {
+		if pause = doubtTime; c.pausedUntil.IsZero() {
+			c.logger.Info("the clock is more than a day from the shard's last; deletion by time waits an hour, in case it is wrong")
+		}
+	}
+	if until := c.origin.Add(pause); pause > 0 && until.After(c.pausedUntil) {
+		c.pausedUntil = until
+	}
+}
+
+func (c *clock) pauseLeft() time.Duration { return max(0, time.Until(c.pausedUntil)) }
 
 func (c *clock) nowMillis() int64 { return c.originMillis.Load() + time.Since(c.origin).Milliseconds() }
 

@@ -129,7 +129,7 @@ func TestRepackFreesWhatExpiredAndKeepsWhatSharedItsLedger(t *testing.T) {
 func TestAClockJumpPausesDeletionUntilItHasStood(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var skew time.Duration
-		c := newClock(func() time.Time { return time.Now().Add(skew) }, 0, slog.New(slog.DiscardHandler))
+		c := newClock(func() time.Time { return time.Now().Add(skew) }, slog.New(slog.DiscardHandler))
 		want := func(trusted bool, believedSkew time.Duration) {
 			t.Helper()
 			if got := c.trusted(); got != trusted || c.nowMillis() != time.Now().Add(believedSkew).UnixMilli() {
