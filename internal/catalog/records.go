@@ -173,4 +173,6 @@ type Ledger struct {
 	// Loss says why acknowledged entries may be missing from the end. On an
 	// open ledger, it is an operator's leave to seal with what can be found.
 	Loss string `json:"loss,omitempty"`
+	// Salvage is an operator's leave to pass over whatever no replica has intact.
+	Salvage bool `json:"salvage,omitempty"`
 }

@@ -45,6 +45,9 @@ func (h *home) arrange(l catalog.Ledger) catalog.Ledger {
 		return retire(l, mostCrowded(reachable).ID)
 	}
 
+	if !slices.ContainsFunc(h.disks, func(d ledger.Disk) bool { return l.On(d.ID) }) {
+		return l // there is nothing whole to copy
+	}
 	planned := h.lastingOf(slices.Concat(l.Replicas, l.Filling))
 	want := h.width
 	if len(reachable) == h.width && len(planned) == h.width && ledger.Zones(planned) < h.zones {

@@ -75,7 +75,8 @@ func (k *Keeper) repair(ctx context.Context, s *store.Store) {
 }
 
 func fills(ledger catalog.Ledger, s *store.Store) bool {
-	return ledger.State == catalog.Sealed && slices.Contains(ledger.Filling, s.ID())
+	hopeless := ledger.Salvage && len(ledger.Replicas) == 0
+	return ledger.State == catalog.Sealed && slices.Contains(ledger.Filling, s.ID()) && !hopeless
 }
 
 func (k *Keeper) fill(ctx context.Context, s *store.Store, id catalog.LedgerID) error {
@@ -114,9 +115,10 @@ func (k *Keeper) fill(ctx context.Context, s *store.Store, id catalog.LedgerID) 
 }
 
 // complete tries to finish a replica that merely stopped early, as one does
-// when its node reboots, without copying the rest again.
+// when its node reboots, without copying the rest again. It rescans what is there,
+// since the replica may be filling because it was found damaged.
 func (k *Keeper) complete(ctx context.Context, s *store.Store, ledger catalog.Ledger, paced func(int) error) bool {
-	fenced, err := s.Fence(ctx, ledger.ID, false)
+	fenced, err := s.Fence(ctx, ledger.ID, true)
 	if err == nil {
 		err = k.extend(ctx, ledger, s.ID(), fenced.End, endOf(ledger), paced)
 	}
