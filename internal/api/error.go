@@ -16,6 +16,8 @@ const (
 	UnknownNamespace     Code = "unknown_namespace"
 	UnknownTopic         Code = "unknown_topic"
 	UnknownSubscription  Code = "unknown_subscription"
+	UnknownNode          Code = "unknown_node"
+	Unsafe               Code = "unsafe"
 	MethodNotAllowed     Code = "method_not_allowed"
 	TopicExists          Code = "topic_exists"
 	SubscriptionActive   Code = "subscription_active"
@@ -32,6 +34,8 @@ var statuses = map[Code]int{
 	UnknownNamespace:     http.StatusNotFound,
 	UnknownTopic:         http.StatusNotFound,
 	UnknownSubscription:  http.StatusNotFound,
+	UnknownNode:          http.StatusNotFound,
+	Unsafe:               http.StatusConflict,
 	MethodNotAllowed:     http.StatusMethodNotAllowed,
 	TopicExists:          http.StatusConflict,
 	SubscriptionActive:   http.StatusConflict,

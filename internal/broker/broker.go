@@ -66,8 +66,8 @@ func New(config Config) *Broker {
 		config:      config,
 		metrics:     newMetrics(config),
 		syncs:       syncs{turn: make(chan struct{}, 1)},
-		topicIDs:    config.Catalog.Sequence("topic", 64),
-		producerIDs: config.Catalog.Sequence("producer", 4096),
+		topicIDs:    config.Catalog.Sequence(catalog.TopicSequence, 64),
+		producerIDs: config.Catalog.Sequence(catalog.ProducerSequence, 4096),
 	}
 	b.serveSubscriptions()
 	return b

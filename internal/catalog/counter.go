@@ -8,6 +8,12 @@ import (
 	"github.com/millrace-io/millrace/internal/meta"
 )
 
+// These name the sequences that topics' and producers' ids come from.
+const (
+	TopicSequence    = "topic"
+	ProducerSequence = "producer"
+)
+
 type counter struct {
 	Name string `json:"name"`
 	Last uint64 `json:"last,omitempty"`

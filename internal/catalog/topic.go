@@ -28,6 +28,9 @@ type Topic struct {
 	OffsetFloor int64 `json:"offsetFloor,omitempty"`
 }
 
+// OffsetStep is how far an OffsetFloor is raised when messages may have been lost.
+const OffsetStep = 1 << 40
+
 // Partition returns the id of the topic's partition with that index.
 func (t *Topic) Partition(index int32) partition.ID { return partition.ID{Topic: t.ID, Index: index} }
 

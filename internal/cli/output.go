@@ -13,6 +13,8 @@ import (
 
 	"golang.org/x/term"
 	"golang.org/x/text/width"
+
+	"github.com/millrace-io/millrace/internal/words"
 )
 
 // wantsJSON reports whether -o json was given.
@@ -140,21 +142,7 @@ func isTerminal(stream any) bool {
 }
 
 // byteSize formats a size for people.
-func byteSize(bytes int64) string {
-	if bytes < 1024 {
-		return fmt.Sprintf("%d B", bytes)
-	}
-	size, unit := float64(bytes)/1024, 0
-	for ; size >= 1024; unit++ {
-		size /= 1024
-	}
-	return fmt.Sprintf("%.1f %ciB", size, "KMGTPE"[unit])
-}
+func byteSize(bytes int64) string { return words.Bytes(bytes) }
 
 // counted returns "1 message" or "2 messages".
-func counted[N int | int32 | int64](n N, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
+func counted[N int | int32 | int64](n N, noun string) string { return words.Count(n, noun) }

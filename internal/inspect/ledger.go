@@ -32,6 +32,8 @@ type Ledger struct {
 	ID        catalog.LedgerID `json:"ledger"`
 	State     store.State      `json:"state"`
 	SizeBytes int64            `json:"sizeBytes"`
+	// SyncedBytes is how much is known to have been synced. It trails a writer.
+	SyncedBytes int64 `json:"syncedBytes"`
 	// Header is nil if it is damaged.
 	Header *frame.Header `json:"header"`
 	// End is the end of the last intact commit.
@@ -139,14 +141,13 @@ func read(ctx context.Context, file store.File, visit func(shard.Description, fr
 		Ledger: Ledger{File: file.Path, ID: file.Ledger, State: file.State, SizeBytes: info.Size(), Damage: []Damage{}},
 		file:   f, visit: visit, partitions: map[partition.ID]Partition{},
 	}
-	synced := file.Synced.Length
-	if file.State == store.Sealed || file.State == store.Copied {
-		synced = r.SizeBytes
+	if r.SyncedBytes = file.Synced.Length; file.State == store.Sealed || file.State == store.Copied {
+		r.SyncedBytes = r.SizeBytes
 	}
-	if err := r.scan(ctx, synced); err != nil {
+	if err := r.scan(ctx); err != nil {
 		return Ledger{}, fmt.Errorf("%s: %w", file.Path, err)
 	}
-	r.Expect(synced)
+	r.Expect(r.SyncedBytes)
 	r.Partitions = Sorted(r.partitions)
 	if r.description == nil {
 		return r.Ledger, nil
@@ -160,7 +161,7 @@ func read(ctx context.Context, file store.File, visit func(shard.Description, fr
 	return r.Ledger, nil
 }
 
-func (r *reader) scan(ctx context.Context, synced int64) error {
+func (r *reader) scan(ctx context.Context) error {
 	sum := new(uint32)
 	for at := (frame.Address{Ledger: r.ID}); at.Position < r.SizeBytes; {
 		err := frame.Scan(r.source, at, r.SizeBytes, sum, func(run []byte, from frame.Address) error {
@@ -170,7 +171,7 @@ func (r *reader) scan(ctx context.Context, synced int64) error {
 		if !errors.Is(err, frame.ErrCorrupt) {
 			return err
 		}
-		if at.Position >= synced {
+		if at.Position >= r.SyncedBytes {
 			r.TailBytes = r.SizeBytes - at.Position
 			return nil
 		}

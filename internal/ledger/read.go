@@ -68,7 +68,7 @@ func (c *Client) Source(ctx context.Context, class store.Class) frame.Source {
 func (c *Client) sourceOf(ctx context.Context, ledger catalog.Ledger, class store.Class) frame.Source {
 	return func(window []byte, at frame.Address, check func([]byte) error) error {
 		if ledger.State == catalog.Sealed && at.Position+int64(len(window)) > ledger.Length {
-			return fmt.Errorf("%s: %d bytes reach past the seal at %d: %w", at, len(window), ledger.Length, frame.ErrCorrupt)
+			return givenUp(ledger, fmt.Errorf("%s: %d bytes reach past the seal at %d: %w", at, len(window), ledger.Length, frame.ErrCorrupt))
 		}
 		var errs []error
 		for _, disk := range c.readOrder(ledger) {
@@ -89,7 +89,7 @@ func (c *Client) sourceOf(ctx context.Context, ledger catalog.Ledger, class stor
 			}
 			errs = append(errs, fmt.Errorf("disk %s: %w", disk, err))
 		}
-		return fmt.Errorf("no replica can supply %s: %w", at, errors.Join(append(errs, context.Cause(ctx))...))
+		return givenUp(ledger, fmt.Errorf("no replica can supply %s: %w", at, errors.Join(append(errs, context.Cause(ctx))...)), errs...)
 	}
 }
 
@@ -130,7 +130,7 @@ func (c *Client) EachEntry(ctx context.Context, from frame.Address, class store.
 	if ledger.State != catalog.Sealed {
 		return fmt.Errorf("%s: %w", from, ErrGone)
 	}
-	return frame.Scan(c.Source(ctx, class), from, ledger.Length, nil, func(run []byte, at frame.Address) error {
+	return salvage(c.Source(ctx, class), from, ledger.Length, func(run []byte, at frame.Address) error {
 		return frame.EachEntry(run, at, visit)
 	})
 }

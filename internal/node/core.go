@@ -54,7 +54,8 @@ type CoreTuning struct {
 
 // Core is all of a node that lies below the broker.
 type Core struct {
-	Router *route.Router
+	Router  *route.Router
+	Ledgers *ledger.Client
 
 	server     *rpc.Server
 	logger     *slog.Logger
@@ -93,7 +94,7 @@ func StartCore(ctx context.Context, config CoreConfig) (_ *Core, err error) {
 			Logger: config.Logger, Metrics: shard.NewMetrics(config.Metrics), Tuning: config.Tuning.Shard,
 		},
 	})
-	c.keeper = ledgers.Keep()
+	c.Ledgers, c.keeper = ledgers, ledgers.Keep()
 	c.members.Start(c.describe)
 	c.Router.Start()
 	c.controller = controller.Start(controller.Config{

@@ -34,6 +34,7 @@ import (
 	"github.com/millrace-io/millrace/internal/member"
 	"github.com/millrace-io/millrace/internal/memory"
 	"github.com/millrace-io/millrace/internal/meta/etcd"
+	"github.com/millrace-io/millrace/internal/operator"
 	"github.com/millrace-io/millrace/internal/protocol/kafka"
 	"github.com/millrace-io/millrace/internal/roster"
 	"github.com/millrace-io/millrace/internal/rpc"
@@ -204,7 +205,7 @@ func (n *Node) openRoster() (err error) {
 	n.onStop(n.peers.Close)
 	var hark time.Duration
 	if n.config.Listeners[config.Peer].Port != 0 { // Nobody can expect a port picked just now.
-		hark = 2 * member.Interval
+		hark = member.Interval * 3 / 2
 	}
 	n.roster, err = roster.New(roster.Config{
 		Dir: n.dataDir, Peer: n.listeners[config.Peer].advertised, Zone: n.config.Zone, Storage: n.config.Has(config.RoleStorage),
@@ -253,7 +254,7 @@ func (n *Node) serveClients(core *Core, budget *memory.Budget) {
 			n.serve(name, func() error { return server.Serve(l.Listener, name) })
 		}
 	}
-	api := n.newAPI(b)
+	api := n.newAPI(b, operator.New(operator.Config{Ledgers: core.Ledgers, Roster: n.roster, Logger: n.logger, Metrics: n.metrics}))
 	n.api.Store(&api)
 }
 

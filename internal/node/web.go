@@ -16,6 +16,7 @@ import (
 	"github.com/millrace-io/millrace/internal/api"
 	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/config"
+	"github.com/millrace-io/millrace/internal/operator"
 	"github.com/millrace-io/millrace/internal/protocol/httpapi"
 )
 
@@ -51,20 +52,20 @@ func (n *Node) serveHTTP(name string, handler http.Handler) (stop func()) {
 	}
 }
 
-func (n *Node) newAPI(b *broker.Broker) http.Handler {
+func (n *Node) newAPI(b *broker.Broker, o *operator.Operator) http.Handler {
 	host, _, _ := net.SplitHostPort(n.listeners[config.HTTP].advertised)
-	return httpapi.New(httpapi.Config{Broker: b, Gatherer: n.metrics, Ready: n.Ready, Logger: n.logger, Hosts: []string{host}})
+	return httpapi.New(httpapi.Config{Broker: b, Operator: o, Gatherer: n.metrics, Ready: n.Ready, Logger: n.logger, Hosts: []string{host}})
 }
 
 // front answers the http listener from before there is a broker, so that
 // /healthz never depends on a quorum.
 func (n *Node) front() http.Handler {
-	probes := n.newAPI(nil)
+	probes := n.newAPI(nil, nil)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch full := n.api.Load(); {
 		case full != nil:
 			(*full).ServeHTTP(w, r)
-		case r.URL.Path == "/healthz" || r.URL.Path == "/readyz" || r.URL.Path == "/metrics":
+		case r.URL.Path == "/healthz" || r.URL.Path == "/readyz" || r.URL.Path == "/metrics" || r.URL.Path == "/v1/status":
 			probes.ServeHTTP(w, r)
 		default:
 			w.Header().Set("Content-Type", "application/json")

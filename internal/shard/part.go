@@ -158,7 +158,8 @@ func (h *head) trim(t trim) {
 	if t.start <= h.start {
 		return
 	}
-	h.start, h.bytes = t.start, h.bytes-t.freedBytes
+	// The batches that it trims may be among those given up as lost.
+	h.start, h.end, h.bytes = t.start, max(h.end, t.start), max(0, h.bytes-t.freedBytes)
 	for len(h.epochs) > 1 && h.epochs[1].offset <= h.start {
 		h.epochs = h.epochs[1:]
 	}

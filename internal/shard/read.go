@@ -68,7 +68,9 @@ func (s *Shard) Read(ctx context.Context, id partition.ID, offset int64, maxByte
 			return s.boundsOf(h), partition.ErrOutOfRange
 		}
 		before := len(into.List)
-		err = s.fetch(ctx, id, spans, into)
+		if err = s.fetch(ctx, id, spans, into); errors.Is(err, ledger.ErrLost) && len(into.List) == before {
+			err = s.salvage(ctx, id, spans, into)
+		}
 		switch {
 		case err == nil || len(into.List) > before:
 			return s.boundsOf(h), nil

@@ -70,7 +70,7 @@ func (s *Shard) chooseInputs(limitBytes int64) (inputs []catalog.LedgerID) {
 	var liveBytes, wasteBytes int64
 	for _, l := range held {
 		sh := u.usage[l.ID]
-		if sh == nil || slices.Contains(chain, l.ID) || min(time.Since(sh.lastDeath), time.Since(u.startedAt)) < settle {
+		if sh == nil || l.Salvage || slices.Contains(chain, l.ID) || min(time.Since(sh.lastDeath), time.Since(u.startedAt)) < settle {
 			continue
 		}
 		size := l.Length - 2*memory.Alignment // every ledger has a header and some padding

@@ -8,6 +8,7 @@ import (
 
 	"github.com/millrace-io/millrace/internal/api"
 	"github.com/millrace-io/millrace/internal/broker"
+	"github.com/millrace-io/millrace/internal/operator"
 )
 
 // codes gives the code for each way in which the broker fails. The first match
@@ -28,6 +29,9 @@ var codes = []struct {
 	{broker.ErrSubscriptionActive, api.SubscriptionActive},
 	{broker.ErrUnavailable, api.Unavailable},
 	{broker.ErrSubscriptionUnavailable, api.Unavailable},
+	{operator.ErrUnknownNode, api.UnknownNode},
+	{operator.ErrUnsafe, api.Unsafe},
+	{operator.ErrUnavailable, api.Unavailable},
 	{context.DeadlineExceeded, api.Unavailable},
 	{context.Canceled, api.Unavailable},
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/millrace-io/millrace/internal/api"
 	"github.com/millrace-io/millrace/internal/broker"
+	"github.com/millrace-io/millrace/internal/operator"
 )
 
 // maxScrapes bounds the answers of /metrics that are being built at once.
@@ -27,7 +28,9 @@ const maxScrapes = 8
 // Config is what the routes stand on.
 type Config struct {
 	// Broker is used only by the /v1 routes.
-	Broker   *broker.Broker
+	Broker *broker.Broker
+	// Operator is nil while the node starts. Only /v1/status can do without it.
+	Operator *operator.Operator
 	Gatherer prometheus.Gatherer
 	// Ready says why the node cannot serve clients yet, or returns nil.
 	Ready func() error
@@ -63,6 +66,14 @@ func (s *server) routes() []route {
 		{http.MethodGet, "/readyz", http.HandlerFunc(s.readiness)},
 		{http.MethodGet, "/metrics", s.guarded(metrics)},
 		{http.MethodGet, "/v1/server", call(s, s.describeServer)},
+
+		{http.MethodGet, "/v1/status", call(s, s.status)},
+		{http.MethodGet, "/v1/nodes", call(s, s.listNodes)},
+		{http.MethodDelete, "/v1/nodes/{id}", call(s, s.removeNode, "dryRun", "acceptLoss")},
+		{http.MethodPut, "/v1/nodes/{id}/drain", call(s, s.drainNode)},
+		{http.MethodDelete, "/v1/nodes/{id}/drain", call(s, s.drainNode)},
+		{http.MethodGet, "/v1/loss", call(s, s.describeLoss)},
+		{http.MethodPost, "/v1/loss/accept", call(s, s.acceptLoss)},
 
 		{http.MethodGet, topics, call(s, s.listTopics, "prefix", "after", "limit")},
 		{http.MethodPost, topics, call(s, s.createTopic)},
