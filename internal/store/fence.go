@@ -35,38 +35,32 @@ func (s *Store) fence(r *replica, rescan bool) error {
 	if r.state == Copied || r.state == Sealed {
 		return nil
 	}
-	// A lazy replica that we did not see synced may have lost what it
-	// acknowledged and show no sign of it.
-	exact := r.state != Torn && !r.retired && (r.known || r.state != Lazy)
 	if !r.known || rescan {
-		clean, err := s.findEnd(r, rescan)
-		if err != nil {
+		if err := s.findEnd(r, rescan); err != nil {
 			return err
 		}
-		exact = exact && clean
 	}
-	if exact && r.end.Length >= r.mark.Length {
+	if r.state != Torn && !r.torn && !r.retired && r.end.Length >= r.mark.Length {
 		return s.become(r, Stopped)
 	}
 	return s.become(r, Torn)
 }
 
-// findEnd reads a busy replica up to its first fault, and reports whether that
-// was the end of the file.
-func (s *Store) findEnd(r *replica, fromStart bool) (clean bool, err error) {
+// findEnd reads a busy replica up to its first fault.
+func (s *Store) findEnd(r *replica, fromStart bool) (err error) {
 	if !r.known {
 		if err := s.syncLeftover(r); err != nil {
-			return false, err
+			return err
 		}
 	}
 	f, err := s.dir.Open(fileName(r.id, r.state), disk.Direct)
 	if err != nil {
-		return false, err
+		return err
 	}
 	defer func() { err = errors.Join(err, f.Close()) }()
 	size, err := f.Size()
 	if err != nil {
-		return false, err
+		return err
 	}
 	end, limit := r.mark, size&^(memory.Alignment-1)
 	if fromStart || size < r.mark.Length {
@@ -77,13 +71,16 @@ func (s *Store) findEnd(r *replica, fromStart bool) (clean bool, err error) {
 	}
 	end, err = scanFile(f, r.id, end, limit, nil)
 	if err != nil && !errors.Is(err, frame.ErrCorrupt) {
-		return false, err
+		return err
 	}
 	if end.Length < r.mark.Length {
 		s.logger.Error("a replica is damaged below its synced length", "ledger", r.id, "intactBytes", end.Length, "syncedBytes", r.mark.Length)
 	}
+	// A lazy replica that we did not see synced may have lost what it
+	// acknowledged and show no sign of it.
+	r.torn = r.torn || end.Length != size || (r.state == Lazy && !r.known)
 	r.advance(end)
-	return end.Length == size && !r.retired && r.state != Torn, nil
+	return nil
 }
 
 // syncLeftover makes durable whatever an earlier process wrote to a busy replica.

@@ -22,6 +22,7 @@ type replica struct {
 	end      frame.End // how much is synced and intact
 	mark     frame.End // the most that was ever synced
 	retired  bool
+	torn     bool // found to be so, whether or not its state says it yet
 }
 
 func newReplica(id catalog.LedgerID, state State) *replica {

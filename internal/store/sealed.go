@@ -30,7 +30,7 @@ func (s *Store) Seal(ctx context.Context, id catalog.LedgerID, end frame.End) er
 	}
 	r.detach()
 	if !r.known {
-		if _, err := s.findEnd(r, false); err != nil {
+		if err := s.findEnd(r, false); err != nil {
 			return err
 		}
 	}
@@ -96,7 +96,7 @@ func (s *Store) Import(ctx context.Context, id catalog.LedgerID, end frame.End, 
 			return fmt.Errorf("copy ledger %d to disk %s: it has a replica already", id, s.id)
 		}
 		if !created && !r.known {
-			if _, err := s.findEnd(r, false); err != nil {
+			if err := s.findEnd(r, false); err != nil {
 				return err
 			}
 		}

@@ -139,6 +139,26 @@ func TestATornReplicaNeverAnswersExactlyAgain(t *testing.T) {
 	})
 }
 
+func TestAFenceThatFailsDoesNotForgetThatTheReplicaIsTorn(t *testing.T) {
+	for _, durability := range []catalog.Durability{catalog.Sync, catalog.Replicated} {
+		withRig(t, durability, func(r *rig) {
+			r.write(2)
+			time.Sleep(2 * lazySyncDelay)
+			blocks := int64(3)
+			if r.disk.Flip(fileName(testLedger, Open), 2*block+20) {
+				blocks--
+			}
+			r.restart()
+			r.fail(simdisk.Rename)
+			if got, err := r.store.Fence(r.Context(), testLedger, false); err == nil {
+				r.Fatalf("a fence that is not durable answered %+v", got)
+			}
+			r.mend()
+			r.wantFenced(false, blocks, false)
+		})
+	}
+}
+
 func TestATornTailIsSetAsideAndCut(t *testing.T) {
 	withRig(t, catalog.Sync, func(r *rig) {
 		r.write(2)
