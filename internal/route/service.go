@@ -13,9 +13,17 @@ func (r *Router) Append(ctx context.Context, appends []partition.Append, done fu
 	// Nearly always, one shard takes them all.
 	var first *shard.Shard
 	var shards []*shard.Shard
+	waited := false
 	for i := range appends {
 		a := &appends[i]
-		s, err := r.find(ctx, a.ID)
+		s, err := r.lookUp(a.ID)
+		if s == nil && err == nil {
+			waited = true
+			s, err = r.find(ctx, a.ID)
+		}
+		// During a wait the client's earlier appends may have failed, which the
+		// caller could not know when it chose Strict.
+		a.Strict = a.Strict || waited
 		if a.Offset, a.Start, a.Err = -1, -1, err; err != nil && ctx.Err() == nil && r.opening(a.ID) {
 			// One wait for a shard that will not open is enough for a request.
 			expired, cancel := context.WithCancel(ctx)
