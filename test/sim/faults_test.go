@@ -35,6 +35,7 @@ var faults = []fault{
 	{"crash in recovery", false, strike.crashInRecovery},
 	{"blackout", true, strike.blackout},
 	{"shut down", false, strike.shutDown},
+	{"reopen", false, strike.reopen},
 	{"disk errors", false, strike.diskErrors},
 	{"slow disk", false, strike.slowDisk},
 	{"full disk", false, strike.fullDisk},
@@ -122,6 +123,19 @@ func (s strike) shutDown() {
 		case p.shutDown <- struct{}{}:
 		default:
 		}
+	}
+}
+
+// reopen ends a node's tenures in mid-write, and has it start the next ones itself,
+// so that its clients' connections carry on.
+func (s strike) reopen() {
+	for range s.dice.between(1, 5) {
+		for _, was := range s.catalog.Shards.All() {
+			if router := s.victim.serving(); router != nil && was.Value.Owner == s.victim.id {
+				_ = router.Assign(s.storm, was, s.victim.id) // it may lose a race, as any bid may
+			}
+		}
+		sleep(s.storm, s.dice.upTo(time.Second))
 	}
 }
 
