@@ -16,6 +16,9 @@ import (
 	"github.com/millrace-io/millrace/internal/words"
 )
 
+// maxResets is what one transaction holds. Any more are offered the next time.
+const maxResets = meta.MaxOps / 2
+
 // A problem reaches other nodes only as text.
 func (sh shard) awaitsSeal() bool {
 	return strings.Contains(sh.Problem, ledger.ErrNeedsOperator.Error())
@@ -64,7 +67,7 @@ func (s *survey) loss() loss {
 	}
 	for _, sh := range s.shards {
 		gone := slices.ContainsFunc(sh.log.Value.Checkpoints, func(c catalog.Checkpoint) bool { return vanished[c.Blob.Ledger] })
-		if !sh.Serving && len(sh.log.Value.Checkpoints) > 0 && (gone || sh.lostTable()) {
+		if !sh.Serving && len(sh.log.Value.Checkpoints) > 0 && (gone || sh.lostTable()) && len(l.resets) < maxResets {
 			l.resets, l.classes[sh.Class] = append(l.resets, sh), true
 			l.steps = append(l.steps, fmt.Sprintf("Restart shard %d without its index, which is lost. That DELETES its messages and group offsets, but for those in its latest %s. "+
 				"On a single node, `millrace cluster recover` saves more.", sh.ID, words.Count(len(sh.log.Value.Chain), "ledger")))
@@ -144,7 +147,7 @@ func (o *Operator) grant(ctx context.Context, l loss) error {
 	cat := o.catalog
 	var conditions []meta.Condition
 	var ops []meta.Op
-	for _, sh := range l.resets[:min(len(l.resets), meta.MaxOps/2)] {
+	for _, sh := range l.resets {
 		// Raising the epoch makes the log ours to change.
 		record, log := sh.Shard, sh.log.Value
 		record.Epoch++

@@ -65,8 +65,8 @@ func (s *survey) whyStuck(h held) string {
 		return fmt.Sprintf("no whole copy of ledger %d can be reached to copy from", h.ID)
 	}
 	if c := s.classes[h.Class]; c.homes(h) < c.width {
-		return fmt.Sprintf("its ledgers need %s, and the other storage nodes that are up, staying and have room number %d",
-			words.Count(c.width, "replica"), c.homes(h))
+		return fmt.Sprintf("its ledgers need %s, and only %s can take one",
+			words.Count(c.width, "replica"), words.Count(c.homes(h), "other node"))
 	}
 	return ""
 }
@@ -114,6 +114,12 @@ func (o *Operator) Remove(ctx context.Context, id catalog.NodeID, acceptLoss, dr
 	}
 	if err := o.Roster.CheckRemove(ctx, id); err != nil {
 		return api.Removal{}, rosterError(err)
+	}
+	// Heartbeats trail a node that has just started, which must not pass for dead.
+	if !n.up {
+		if n.up, err = o.Roster.Answers(ctx, id); err != nil {
+			return api.Removal{}, unavailable(err)
+		}
 	}
 	removal, err := s.removal(n, acceptLoss)
 	if removal.DryRun = dryRun; err != nil || dryRun {

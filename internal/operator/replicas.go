@@ -58,7 +58,7 @@ func (r *report) checkData() {
 		}
 	}
 	if away.Ledgers > 0 {
-		r.find(api.Impaired, "Start one of those nodes.", "The messages in %s cannot be read: every whole copy is on %s.",
+		r.find(api.Impaired, "Start a node that has it.", "The messages in %s cannot be read: every whole copy is on %s.",
 			amount(away), words.List("unreachable node", slices.Sorted(maps.Keys(holders))))
 	}
 	if len(ruined) > 0 {

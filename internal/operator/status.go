@@ -62,8 +62,8 @@ func (r *report) find(state api.State, next, format string, args ...any) {
 func (r *report) summary() string {
 	var text string
 	switch d := r.Data; {
-	case d.Unavailable.Ledgers > 0:
-		text = "Some data is unavailable: no whole copy of it can be reached."
+	case d.Unavailable.Ledgers > 0 || slices.ContainsFunc(r.shards, shard.lostTable):
+		return "Some data is unavailable: no whole copy of it can be reached."
 	case d.LastCopy.Ledgers > 0:
 		text = "Data is at risk: some of it is down to one reachable copy."
 	case d.Underreplicated.Ledgers > 0:
@@ -75,7 +75,7 @@ func (r *report) summary() string {
 	default:
 		text = "No data is at risk: all of it has its full number of replicas."
 	}
-	if r.State == api.Impaired && r.Data.Unavailable.Ledgers == 0 {
+	if r.State == api.Impaired {
 		text = "The cluster is not fully serving. " + text
 	}
 	return text

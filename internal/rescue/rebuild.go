@@ -94,9 +94,10 @@ func (p *Plan) ledgers(stretches []stretch) map[catalog.LedgerID]catalog.Ledger 
 	return ledgers
 }
 
-// mayTrail reports whether other nodes may have acknowledged more of a ledger.
+// mayTrail reports whether more of a ledger may have been acknowledged, by other
+// nodes or before a sync.
 func (p *Plan) mayTrail(r *replica) bool {
-	return !r.exact && r.Checkpoint == nil && len(p.home.Peers) > 0
+	return !r.exact && r.Checkpoint == nil && (len(p.home.Peers) > 0 || (r.Header != nil && r.Header.Lazy()))
 }
 
 // topics returns the copy's topics, and one for each other that has messages.

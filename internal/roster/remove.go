@@ -51,6 +51,15 @@ func (r *Roster) CheckRemove(ctx context.Context, node catalog.NodeID) error {
 	return r.checkRemoval(ctx, rec, node)
 }
 
+// Answers reports whether a node answers now, and is not shutting down.
+func (r *Roster) Answers(ctx context.Context, node catalog.NodeID) (bool, error) {
+	rec, err := r.load(ctx)
+	if s := rec.seatOf(node); err == nil && s != nil {
+		return len(r.poll(ctx, rec, []seat{*s}, nil)) > 0, nil
+	}
+	return false, err
+}
+
 func (r *Roster) checkRemoval(ctx context.Context, rec record, node catalog.NodeID) error {
 	leaving, rest := rec.seatOf(node), rec.without(node)
 	switch {

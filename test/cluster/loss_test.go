@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -89,6 +90,7 @@ func TestConsumersPassADamagedBatchOnlyOnceItIsGivenUp(t *testing.T) {
 func TestNodeWithTheOnlyCopyIsRemovedOnlyByAcceptingTheLoss(t *testing.T) {
 	t.Parallel()
 	nodes := proc.Start(proc.NewCluster(t, 3)...)
+	awaitHealth(t, nodes[0]) // Each node then gets a shard, and keeps its one replica itself.
 	newTopic(t, nodes[0], "cheap", 1)
 	newTopic(t, nodes[0], "dear", 3)
 	cheap, dear := post(t, nodes[0], "cheap", "c", 30), post(t, nodes[0], "dear", "d", 30)
@@ -120,4 +122,29 @@ func TestNodeWithTheOnlyCopyIsRemovedOnlyByAcceptingTheLoss(t *testing.T) {
 	}
 	wantLetters(t, from, "cheap", cheap)
 	wantLetters(t, from, "dear", dear)
+}
+
+func TestShardWhoseIndexIsLostCanStartAfresh(t *testing.T) {
+	t.Parallel()
+	n := proc.NewNode(t).Start()
+	newTopic(t, n, "mail", -1)
+	newTopic(t, n, "old", -1)
+	post(t, n, "old", "a", 30)
+	n.Stop()
+	sent := post(t, n.Start(), "mail", "b", 30)
+	n.Kill()
+	for path, text := range contents(t, filepath.Join(n.DataDir, "disk")) {
+		if at := strings.Index(text, checkpointMark); at >= 0 {
+			flip(t, path, int64(at))
+		}
+	}
+
+	n.Launch()
+	awaitStatus(t, n, "No whole copy is left of ledger")
+	operate(t, n, "cluster", "accept-loss", "--yes")
+	awaitStatus(t, n, "Some data is unavailable", "the data was given up as lost", "millrace cluster accept-loss")
+	wantText(t, operate(t, n, "cluster", "accept-loss", "--yes", "-o", "json"), "Restart shard 1 without its index", "`millrace cluster recover` saves more")
+	n.AwaitReady()
+	sent.postAbove(t, n, "mail")
+	wantLetters(t, n, "mail", sent)
 }

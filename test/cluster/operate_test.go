@@ -19,8 +19,12 @@ import (
 	"github.com/millrace-io/millrace/test/internal/proc"
 )
 
-// offsetStep is how far offsets jump when messages may have been lost.
-const offsetStep = 1 << 40
+const (
+	// offsetStep is how far offsets jump when messages may have been lost.
+	offsetStep = 1 << 40
+	// checkpointMark begins a checkpoint's description.
+	checkpointMark = `{"version":1,"time"`
+)
 
 // operate runs a command against n, and returns its standard output.
 func operate(t *testing.T, n *proc.Node, args ...string) string {

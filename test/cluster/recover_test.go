@@ -169,7 +169,7 @@ func TestSingleNodeIsRecoveredWithoutItsMetadataOrItsCheckpoint(t *testing.T) {
 	newTopic(t, n, "mail", -1)
 	sent := post(t, n, "mail", "a", 30)
 	n.Stop()
-	checkpoint, at := find(t, n.DataDir, `{"version":1,"time"`)
+	checkpoint, at := find(t, n.DataDir, checkpointMark)
 	flip(t, checkpoint, at)
 	damaged := contents(t, n.DataDir)[checkpoint]
 	must(t, os.RemoveAll(filepath.Join(n.DataDir, "etcd")))
