@@ -51,6 +51,9 @@ type Commit struct {
 	Buffer *memory.Buffer
 	// Bytes grows with each entry, and gains its padding when sealed.
 	Bytes []byte
+	// Continued says that the next commit follows at once, and that nobody waits
+	// for this one without it, so one sync can serve both. It is not stored.
+	Continued bool
 }
 
 // NewCommit starts a commit in a buffer of its own with room for sizeBytes.

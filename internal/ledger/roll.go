@@ -209,6 +209,7 @@ func (l *Log) resume(next *writer) {
 			sent := f.commit
 			f.commit = frame.NewCommit(len(sent.Bytes))
 			f.commit.Bytes = append(f.commit.Bytes[:0], frame.Unpadded(sent.Bytes)...)
+			f.commit.Continued = sent.Continued
 			sent.Buffer.Release()
 		}
 		f.at = next.append(&f.commit)

@@ -33,7 +33,9 @@ type gathering struct {
 	// waiters is in order of commit.
 	waiters []waiter
 
-	sentAt time.Time
+	// continuing is set while the last commit sent promises another.
+	continuing bool
+	sentAt     time.Time
 	// overlapped is set if, since the last commit but one was sent, a write has
 	// arrived while another was waiting. A lone writer never waits for company.
 	overlapped [2]bool
@@ -54,6 +56,8 @@ type waiter struct {
 func (s *Shard) add(p *part, k kind, now int64, extraBytes int, body []byte, bodyCRC uint32) []byte {
 	size := frame.EntryHeaderBytes + entryHeadBytes + extraBytes + len(body)
 	if s.open.Room() < size {
+		n := len(s.waiters)
+		s.open.Continued = n == 0 || s.waiters[n-1].commit <= s.sent
 		s.send()
 	}
 	if s.open.Room() < size {
@@ -77,7 +81,7 @@ func (s *Shard) dropSlab() {
 // the slab.
 func (s *Shard) send() {
 	c := s.open
-	if c.Empty() || s.closed {
+	if s.open.Continued = false; c.Empty() || s.closed {
 		return
 	}
 	size := memory.AlignUp(len(c.Bytes))
@@ -88,6 +92,7 @@ func (s *Shard) send() {
 		s.open = frame.Commit{Buffer: c.Buffer, Bytes: rest[:frame.CommitHeaderBytes]}
 	}
 	s.sent++
+	s.continuing = c.Continued
 	s.sentAt, s.overlapped = time.Now(), [2]bool{s.overlapped[1]}
 	s.log.Append(c)
 }
@@ -95,7 +100,7 @@ func (s *Shard) send() {
 // sendIfDue keeps one commit in flight to a local disk, and two across a
 // network, where the second hides the round trip.
 func (s *Shard) sendIfDue() {
-	if inFlight := s.sent - s.done; len(s.open.Bytes) < eagerBytes {
+	if inFlight := s.sent - s.done; len(s.open.Bytes) < eagerBytes && !s.continuing {
 		if s.open.Empty() || inFlight > 1 || (inFlight == 1 && s.log.Local()) {
 			return
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -11,8 +12,14 @@ import (
 	"github.com/millrace-io/millrace/internal/frame"
 )
 
-// lazySyncDelay is the longest that a lazy replica puts off a sync.
-const lazySyncDelay = 100 * time.Millisecond
+const (
+	// lazySyncDelay is the longest that a sync is put off.
+	lazySyncDelay = 100 * time.Millisecond
+	// largeGroupBytes is where a sync has little left to gain from more company.
+	largeGroupBytes = 3 << 20
+	// maxContinuedBytes is how much may go unsynced because more was promised.
+	maxContinuedBytes = maxQueuedBytes * 3 / 4
+)
 
 // Create implements Service.
 func (s *Store) Create(ctx context.Context, header frame.Header, ack func(Ack)) (Appender, error) {
@@ -153,7 +160,7 @@ func (a *appender) serve() error {
 	var batch []frame.Commit
 	var syncDue <-chan time.Time
 	for {
-		due := !a.lazy
+		due := false
 		select {
 		case <-a.wake:
 		case <-syncDue:
@@ -164,11 +171,14 @@ func (a *appender) serve() error {
 			a.mu.Unlock()
 			return a.sync()
 		}
-		batch, a.queue = a.queue, batch[:0]
+		batch = a.take(batch[:0])
 		due, a.hurry = due || a.hurry, false
 		a.mu.Unlock()
 
 		err := a.write(batch)
+		if len(batch) > 0 && !a.lazy {
+			due = due || !batch[len(batch)-1].Continued || a.written.Length-a.synced >= maxContinuedBytes
+		}
 		release(batch)
 		if err == nil && due {
 			err, syncDue = a.sync(), nil
@@ -179,8 +189,33 @@ func (a *appender) serve() error {
 		if !due && syncDue == nil {
 			syncDue = time.After(lazySyncDelay)
 		}
-		a.ack(Ack{Written: a.written.Length, Synced: a.synced, Full: a.store.space.full()})
+		if due || a.lazy {
+			a.ack(Ack{Written: a.written.Length, Synced: a.synced, Full: a.store.space.full()})
+		}
 	}
+}
+
+// take needs a.mu. It ends a group where a request ends, and as soon as the group
+// is large. Acknowledging several large requests at once makes a client send the
+// next as one, and it and the disk then take turns instead of overlapping.
+func (a *appender) take(batch []frame.Commit) []frame.Commit {
+	n, size := 0, a.written.Length-a.synced
+	for i, c := range a.queue {
+		if size += int64(len(c.Bytes)); c.Continued {
+			continue
+		}
+		if n = i + 1; size >= largeGroupBytes {
+			break
+		}
+	}
+	if n == 0 {
+		n = len(a.queue)
+	}
+	batch = append(batch, a.queue[:n]...)
+	if a.queue = slices.Delete(a.queue, 0, n); len(a.queue) > 0 {
+		a.signal()
+	}
+	return batch
 }
 
 func (a *appender) write(batch []frame.Commit) error {

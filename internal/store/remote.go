@@ -116,12 +116,16 @@ func (out *outbound) send() {
 			return
 		}
 		headers, pieces = headers[:0], pieces[:0]
-		message := func(size int, probe uint64) []byte {
-			headers = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint32(headers, uint32(size)), probe)
+		message := func(size int, argument uint64) []byte {
+			headers = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint32(headers, uint32(size)), argument)
 			return headers[len(headers)-messageHeaderBytes:]
 		}
 		for _, c := range batch {
-			pieces = append(pieces, message(len(c.Bytes), 0), c.Bytes)
+			var continued uint64
+			if c.Continued {
+				continued = 1
+			}
+			pieces = append(pieces, message(len(c.Bytes), continued), c.Bytes)
 		}
 		if probe != 0 {
 			pieces = append(pieces, message(0, probe))

@@ -16,8 +16,9 @@ import (
 )
 
 // An append stream carries little-endian messages. To the replica: a commit's
-// size (4) and a probe number (8), of which one is zero, then the commit. From
-// it: written (8), synced (8), probe (8), full (1). An error closes the stream.
+// size (4), 1 if it is continued (8), and the commit; or 0 (4) and a probe's
+// number (8). From it: written (8), synced (8), probe (8), full (1). An error
+// closes the stream.
 const (
 	messageHeaderBytes = 12
 	ackBytes           = 25
@@ -176,7 +177,7 @@ func (in *inbound) receive(conn net.Conn, a *appender, id catalog.LedgerID) erro
 		if err := readCommit(reader, rest[:size], at); err != nil {
 			return err
 		}
-		a.Append(frame.Commit{Buffer: slab, Bytes: rest[:size]})
+		a.Append(frame.Commit{Buffer: slab, Bytes: rest[:size], Continued: header[4] != 0})
 		at, rest = at.Plus(size), rest[size:]
 	}
 	return nil
