@@ -26,6 +26,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 var (
@@ -67,20 +69,21 @@ func simulate(t *testing.T, shape string, count int, common, rare []string) {
 	}
 	var mu sync.Mutex
 	paths := map[string]int{}
-	t.Run("seed", func(t *testing.T) {
-		for i := range count {
-			seed := first + uint64(i)
-			t.Run(fmt.Sprint(seed), func(t *testing.T) {
-				t.Parallel()
-				taken := runSeed(t, shape, seed)
-				mu.Lock()
-				defer mu.Unlock()
-				for path, n := range taken {
-					paths[path] += n
-				}
-			})
-		}
-	})
+	var running errgroup.Group
+	running.SetLimit(runtime.GOMAXPROCS(0))
+	failFast := flag.Lookup("test.failfast").Value.String() == "true"
+	for seed := first; seed < first+uint64(count) && (!failFast || !t.Failed()); seed++ {
+		running.Go(func() error {
+			taken := runSeed(t, shape, seed)
+			mu.Lock()
+			defer mu.Unlock()
+			for path, n := range taken {
+				paths[path] += n
+			}
+			return nil
+		})
+	}
+	_ = running.Wait() // runSeed has reported any failure
 	var summary []string
 	for _, path := range slices.Sorted(maps.Keys(paths)) {
 		summary = append(summary, fmt.Sprintf("%s %d", path, paths[path]))
@@ -99,12 +102,7 @@ func simulate(t *testing.T, shape string, count int, common, rare []string) {
 	}
 }
 
-var failures sync.Map
-
 func runSeed(t *testing.T, shape string, seed uint64) (paths map[string]int) {
-	if _, failed := failures.Load(shape); failed && flag.Lookup("test.failfast").Value.String() == "true" {
-		t.Skip("another seed has failed")
-	}
 	ctx, cancel := context.WithTimeout(t.Context(), 2*hangTime)
 	defer cancel()
 	child := exec.CommandContext(ctx, os.Args[0], "-test.run=^TestSeedInThisProcess$", "-test.timeout="+hangTime.String())
@@ -117,7 +115,6 @@ func runSeed(t *testing.T, shape string, seed uint64) (paths map[string]int) {
 			return paths
 		}
 	}
-	failures.Store(shape, true)
 	if *logDir != "" {
 		name := filepath.Join(*logDir, fmt.Sprintf("%s-%d.log", shape, seed))
 		if err := os.WriteFile(name, slices.Concat(log.Bytes(), verdict.Bytes()), 0o600); err != nil {
@@ -125,9 +122,8 @@ func runSeed(t *testing.T, shape string, seed uint64) (paths map[string]int) {
 		}
 	}
 	const shownBytes = 4 << 10
-	test, _, _ := strings.Cut(t.Name(), "/")
-	t.Fatalf("seed %d failed (%v): %s\nthe end of its log:\n%s\nto try it again: go test ./test/sim -run %s -seed %d -seeds 1 -count 20 -logs DIR",
-		seed, err, verdict.Bytes()[:min(verdict.Len(), shownBytes)], log.Bytes()[max(0, log.Len()-shownBytes):], test, seed)
+	t.Errorf("seed %d failed (%v): %s\nthe end of its log:\n%s\nto try it again: go test ./test/sim -run %s -seed %d -seeds 1 -count 20 -logs DIR",
+		seed, err, verdict.Bytes()[:min(verdict.Len(), shownBytes)], log.Bytes()[max(0, log.Len()-shownBytes):], t.Name(), seed)
 	return nil
 }
 
