@@ -2,7 +2,7 @@ version: "2"
 
 run:
   tests: true
-  build-tags: [root]
+  build-tags: [root, long]
 
 linters:
   default: standard
@@ -29,142 +29,75 @@ linters:
       require-explanation: true
       require-specific: true
     depguard:
-      # Imports point down only. Each rule lists the layers above its own;
-      # a test may wire up whatever it needs.
+      # Imports point down only. Each rule lists what its packages may import
+      # from internal/; a test may wire up whatever it needs.
       rules:
         base:
-          files: ["**/internal/memory/**", "**/internal/record/**", "**/internal/partition/**", "**/internal/rpc/**", "**/internal/meta/**", "**/internal/version/**", "!$test"]
-          deny:
-            - {pkg: github.com/millrace-io/millrace/internal/catalog, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/disk, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/frame, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/store, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/member, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/roster, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/ledger, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/state, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/shard, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/route, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/group, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/controller, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/broker, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/protocol, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/node, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/cli, desc: a higher layer}
+          files: ["**/internal/memory/**", "**/internal/record/**", "**/internal/partition/**", "**/internal/rpc/**", "**/internal/meta/**", "**/internal/version/**", "**/internal/words/**", "**/internal/disk/**", "!$test"]
+          list-mode: lax
+          deny: &internal [{pkg: github.com/millrace-io/millrace/internal, desc: not a layer below this one}]
+          allow:
+            - &memory github.com/millrace-io/millrace/internal/memory
+            - &record github.com/millrace-io/millrace/internal/record
+            - &partition github.com/millrace-io/millrace/internal/partition
+            - &rpc github.com/millrace-io/millrace/internal/rpc
+            - &meta github.com/millrace-io/millrace/internal/meta
+            - &version github.com/millrace-io/millrace/internal/version
+            - &words github.com/millrace-io/millrace/internal/words
+            - &disk github.com/millrace-io/millrace/internal/disk
         catalog:
-          files: ["**/internal/catalog/**", "!$test"]
-          deny:
-            - {pkg: github.com/millrace-io/millrace/internal/disk, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/frame, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/store, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/member, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/roster, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/ledger, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/state, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/shard, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/route, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/group, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/controller, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/broker, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/protocol, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/node, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/cli, desc: a higher layer}
-        storage:
-          files: ["**/internal/disk/**", "**/internal/frame/**", "**/internal/store/**", "!$test"]
-          deny:
-            - {pkg: github.com/millrace-io/millrace/internal/member, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/roster, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/ledger, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/state, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/shard, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/route, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/group, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/controller, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/broker, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/protocol, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/node, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/cli, desc: a higher layer}
-        membership:
-          files: ["**/internal/member/**", "**/internal/roster/**", "!$test"]
-          deny:
-            - {pkg: github.com/millrace-io/millrace/internal/ledger, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/state, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/shard, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/route, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/group, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/controller, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/broker, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/protocol, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/node, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/cli, desc: a higher layer}
+          files: ["**/internal/catalog/**", "**/internal/roster/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, &catalog github.com/millrace-io/millrace/internal/catalog]
+        store:
+          files: ["**/internal/frame/**", "**/internal/store/**", "**/internal/member/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, &frame github.com/millrace-io/millrace/internal/frame, &store github.com/millrace-io/millrace/internal/store]
         ledger:
-          files: ["**/internal/ledger/**", "!$test"]
-          deny:
-            - {pkg: github.com/millrace-io/millrace/internal/state, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/shard, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/route, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/group, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/controller, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/broker, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/protocol, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/node, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/cli, desc: a higher layer}
-        state:
-          files: ["**/internal/state/**", "!$test"]
-          deny:
-            - {pkg: github.com/millrace-io/millrace/internal/shard, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/route, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/group, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/controller, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/broker, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/protocol, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/node, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/cli, desc: a higher layer}
+          files: ["**/internal/ledger/**", "**/internal/state/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, *frame, *store, &member github.com/millrace-io/millrace/internal/member]
         shard:
           files: ["**/internal/shard/**", "!$test"]
-          deny:
-            - {pkg: github.com/millrace-io/millrace/internal/route, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/group, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/controller, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/broker, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/protocol, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/node, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/cli, desc: a higher layer}
+          list-mode: lax
+          deny: *internal
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, *frame, *store, &ledger github.com/millrace-io/millrace/internal/ledger, &state github.com/millrace-io/millrace/internal/state]
         route:
           files: ["**/internal/route/**", "!$test"]
-          deny:
-            - {pkg: github.com/millrace-io/millrace/internal/group, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/controller, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/broker, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/protocol, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/node, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/cli, desc: a higher layer}
+          list-mode: lax
+          deny: *internal
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, *member, &shard github.com/millrace-io/millrace/internal/shard]
         coordinators:
           files: ["**/internal/group/**", "**/internal/controller/**", "!$test"]
-          deny:
-            - {pkg: github.com/millrace-io/millrace/internal/broker, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/protocol, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/node, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/cli, desc: a higher layer}
+          list-mode: lax
+          deny: *internal
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, *member, *ledger, &route github.com/millrace-io/millrace/internal/route]
         broker:
           files: ["**/internal/broker/**", "!$test"]
-          deny:
-            - {pkg: github.com/millrace-io/millrace/internal/protocol, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/node, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/cli, desc: a higher layer}
+          list-mode: lax
+          deny: *internal
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, &group github.com/millrace-io/millrace/internal/group, *route]
+        operator:
+          files: ["**/internal/operator/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, &api github.com/millrace-io/millrace/internal/api, *catalog, *member, *ledger, &controller github.com/millrace-io/millrace/internal/controller, &roster github.com/millrace-io/millrace/internal/roster]
+        offline:
+          files: ["**/internal/inspect/**", "**/internal/rescue/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, *frame, *store, *ledger, *shard, *roster, &broker github.com/millrace-io/millrace/internal/broker, &inspect github.com/millrace-io/millrace/internal/inspect]
         protocol:
           files: ["**/internal/protocol/**", "!$test"]
-          deny:
-            - {pkg: github.com/millrace-io/millrace/internal/store, desc: adapters reach storage through the broker}
-            - {pkg: github.com/millrace-io/millrace/internal/ledger, desc: adapters reach storage through the broker}
-            - {pkg: github.com/millrace-io/millrace/internal/state, desc: adapters reach storage through the broker}
-            - {pkg: github.com/millrace-io/millrace/internal/shard, desc: adapters reach storage through the broker}
-            - {pkg: github.com/millrace-io/millrace/internal/node, desc: a higher layer}
-            - {pkg: github.com/millrace-io/millrace/internal/cli, desc: a higher layer}
+          list-mode: lax
+          deny: *internal
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *api, *catalog, *group, *broker, &operator github.com/millrace-io/millrace/internal/operator]
         node:
           files: ["**/internal/node/**", "!$test"]
-          deny:
-            - {pkg: github.com/millrace-io/millrace/internal/cli, desc: a higher layer}
+          deny: [{pkg: github.com/millrace-io/millrace/internal/cli, desc: a higher layer}]
 
 formatters:
   enable: [gofmt, goimports]
