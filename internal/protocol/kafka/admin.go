@@ -41,3 +41,16 @@ func changeAll[Item any, Key comparable](c *conn, timeoutMillis int32, items []I
 	_ = changes.Wait() // the errors are in errs
 	return errs
 }
+
+func adminAPIs() []api {
+	return []api{
+		handle(0, 13, mib, (*request).metadata),
+		handle(0, 2, 4*kib, (*request).describeCluster),
+		handle(0, 7, mib, (*request).createTopics),
+		handle(0, 6, mib, (*request).deleteTopics),
+		handle(0, 3, mib, (*request).createPartitions),
+		handle(0, 4, mib, (*request).describeConfigs),
+		handle(0, 2, mib, (*request).alterConfigs),
+		handle(0, 1, mib, (*request).incrementalAlterConfigs),
+	}
+}

@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -16,36 +17,14 @@ const (
 // frame, and its handler. Decoding can take 27 times a frame's size, so the
 // limits are no more generous than real clients need.
 func served() []api {
-	return []api{
+	return slices.Concat([]api{
 		handle(0, 4, 4*kib, (*request).apiVersions),
-		handle(0, 13, mib, (*request).metadata),
-		handle(0, 2, 4*kib, (*request).describeCluster),
-
+		handle(0, 6, 256*kib, (*request).findCoordinator),
 		raw(kmsg.Produce, 0, 13, 100*mib, (*request).produce),
-		handle(0, 5, 4*kib, (*request).initProducerID),
 		raw(kmsg.Fetch, 4, 18, 4*mib, (*request).fetch),
 		handle(1, 10, 2*mib, (*request).listOffsets),
 		handle(0, 4, 2*mib, (*request).offsetForLeaderEpoch),
-
-		handle(0, 7, mib, (*request).createTopics),
-		handle(0, 6, mib, (*request).deleteTopics),
-		handle(0, 3, mib, (*request).createPartitions),
-		handle(0, 4, mib, (*request).describeConfigs),
-		handle(0, 2, mib, (*request).alterConfigs),
-		handle(0, 1, mib, (*request).incrementalAlterConfigs),
-
-		handle(0, 6, 256*kib, (*request).findCoordinator),
-		pipeline(0, 9, 1*mib, (*request).joinGroup),
-		pipeline(0, 5, 4*mib, (*request).syncGroup),
-		handle(0, 4, 64*kib, (*request).heartbeat),
-		handle(0, 5, 1*mib, (*request).leaveGroup),
-		pipeline(0, 10, 1*mib, (*request).offsetCommit),
-		handle(0, 10, 1*mib, (*request).offsetFetch),
-		handle(0, 6, 256*kib, (*request).describeGroups),
-		handle(0, 5, 4*kib, (*request).listGroups),
-		handle(0, 3, 256*kib, (*request).deleteGroups),
-		handle(0, 0, 1*mib, (*request).offsetDelete),
-	}
+	}, adminAPIs(), groupAPIs(), txnAPIs())
 }
 
 // An api is how one kind of request is served.

@@ -122,3 +122,18 @@ func (seen onlyOnce[T]) first(value T) bool {
 	seen[value] = true
 	return !repeated
 }
+
+func groupAPIs() []api {
+	return []api{
+		pipeline(0, 9, 1*mib, (*request).joinGroup),
+		pipeline(0, 5, 4*mib, (*request).syncGroup),
+		handle(0, 4, 64*kib, (*request).heartbeat),
+		handle(0, 5, 1*mib, (*request).leaveGroup),
+		pipeline(0, 10, 1*mib, (*request).offsetCommit),
+		handle(0, 10, 1*mib, (*request).offsetFetch),
+		handle(0, 6, 256*kib, (*request).describeGroups),
+		handle(0, 5, 4*kib, (*request).listGroups),
+		handle(0, 3, 256*kib, (*request).deleteGroups),
+		handle(0, 0, 1*mib, (*request).offsetDelete),
+	}
+}
