@@ -15,6 +15,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"github.com/millrace-io/millrace/bench/kafka"
 	"github.com/millrace-io/millrace/internal/bench"
 )
 
@@ -164,7 +165,7 @@ func (g growth) reassign(ctx context.Context) error {
 		return err
 	}
 	g.got[ledAtEnd] = float64(g.nodes[0].leaders(ctx, g.topic)[g.newcomer.ip])
-	dirs, err := filepath.Glob(filepath.Join(kafkaLogDir(g.newcomer), g.topic+"-*"))
+	dirs, err := filepath.Glob(filepath.Join(kafka.LogDir(g.newcomer.dir), g.topic+"-*"))
 	for _, dir := range dirs {
 		err = errors.Join(err, eachFile(dir, segmentFile, func(_ string, size int64) { g.got[copiedOnDisk] += float64(size) / 1e6 }))
 	}

@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/millrace-io/millrace/bench/kafka"
 	"github.com/millrace-io/millrace/internal/bench"
 )
 
@@ -57,7 +58,7 @@ func (s server) load(c *cluster, w bench.Workload) bench.Config {
 type lab struct {
 	options
 	millrace millrace
-	kafka    kafka
+	kafka    realKafka
 	ceiling  ceiling
 	warm     *cluster
 	// label names the turn in progress, for files.
@@ -70,7 +71,7 @@ func openLab(ctx context.Context, o options, servers []server) (*lab, error) {
 		return nil, err
 	}
 	cache := filepath.Join(root, ".cache")
-	l := &lab{options: o, kafka: kafka{heap: o.heap}, millrace: millrace{binary: o.binary, profile: o.profile}}
+	l := &lab{options: o, kafka: realKafka{heap: o.heap}, millrace: millrace{binary: o.binary, profile: o.profile}}
 	if l.outDir, err = filepath.Abs(cmp.Or(o.outDir, filepath.Join(cache, "results", time.Now().Format("20060102-150405")))); err != nil {
 		return nil, err
 	}
@@ -101,7 +102,7 @@ func (l *lab) install(ctx context.Context, root string, servers []server) (err e
 	for _, s := range servers {
 		switch {
 		case s.isKafka():
-			l.kafka.jars, err = installKafka(ctx, root)
+			l.kafka.jars, err = kafka.Install(ctx, root)
 		case s == theCeiling:
 			l.ceiling.binary, err = build("./bench/ceiling")
 		case l.millrace.binary == "":

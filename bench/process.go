@@ -13,6 +13,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/millrace-io/millrace/bench/kafka"
 )
 
 // process is a running server.
@@ -103,7 +105,7 @@ func procValue(path, key string) string {
 func describeMachine() string {
 	kib, _ := strconv.Atoi(strings.TrimSuffix(procValue("/proc/meminfo", "MemTotal"), " kB"))
 	return fmt.Sprintf("%d cores (%s) and %.0f GiB, shared by client and servers; %s; Kafka %s. Cells are medians, with the lowest and highest round.",
-		runtime.NumCPU(), procValue("/proc/cpuinfo", "model name"), float64(kib)/(1<<20), runtime.Version(), kafkaVersion)
+		runtime.NumCPU(), procValue("/proc/cpuinfo", "model name"), float64(kib)/(1<<20), runtime.Version(), kafka.Version)
 }
 
 // runTool runs a command to its end, and returns its output.

@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Names the Kafka that the benchmarks run beside Millrace. Maven copies its jars into .cache/. -->
+<!-- Names the Kafka that the benchmarks and tests run beside Millrace. Maven copies its jars into .cache/. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>io.millrace</groupId>
