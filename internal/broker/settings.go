@@ -17,10 +17,14 @@ const (
 	pool            = "pool"
 	maxMessageBytes = "max.message.bytes"
 	minInSync       = "min.insync.replicas"
+	minLag          = "min.compaction.lag.ms"
+	maxLag          = "max.compaction.lag.ms"
 
 	// DefaultMaxBatchBytes is Kafka's: 1 MiB after a batch's offset and length.
 	DefaultMaxBatchBytes = 1<<20 + 12
-	maxValueBytes        = 100
+	// MaxBatchBytes bounds max.message.bytes.
+	MaxBatchBytes = 100 << 20
+	maxValueBytes = 100
 )
 
 // SettingType is the kind of a setting's value, by Kafka's name for it.
@@ -66,64 +70,74 @@ type definition struct {
 const noEffect = "No effect: "
 
 const (
-	never         = "9223372036854775807"
-	noSegments    = noEffect + "partitions share ledgers, and have no segment or index files."
-	noCompaction  = noEffect + "topics are not compacted."
-	noFlush       = noEffect + "durability decides when data is synced."
-	noRecompress  = noEffect + "batches are stored as their producer compressed them."
-	anyTimestamps = "Records may carry any timestamp."
+	never        = "9223372036854775807"
+	noSegments   = noEffect + "partitions share ledgers, and have no segment or index files."
+	noFlush      = noEffect + "durability decides when data is synced."
+	noRecompress = noEffect + "batches are stored as their producer compressed them."
+	noRemote     = noEffect + "it applies to remote storage, which is off."
+	noThrottle   = noEffect + "moving a partition copies nothing."
+)
+
+var (
+	anyText  = rule{String, func(text string) (string, error) { return text, nil }}
+	anyList  = rule{List, anyText.check}
+	anyTruth = oneOf(Boolean, "true", "false")
 )
 
 var definitions = []definition{
 	{"retention.ms", strconv.FormatInt(catalog.DefaultRetention.Milliseconds(), 10), long(-1), "How long a message is kept after it is stored, in milliseconds; -1 is for ever."},
 	{"retention.bytes", "-1", long(-1), "How many bytes each partition keeps; -1 is no limit."},
-	{maxMessageBytes, strconv.Itoa(DefaultMaxBatchBytes), integer(0), "The largest batch accepted, as its producer compressed it."},
+	{maxMessageBytes, strconv.Itoa(DefaultMaxBatchBytes), number(Int, 0, MaxBatchBytes), "The largest batch accepted, as its producer compressed it."},
 	{durability, string(catalog.Sync), oneOf(String, string(catalog.Sync), string(catalog.Replicated)), "sync acknowledges once a majority of replicas has synced a write; replicated, once a majority has written it."},
-	{pool, "", rule{String, func(text string) (string, error) { return text, nil }}, "Only nodes started with this --pool serve and store the topic. Empty means every node."},
+	{pool, "", anyText, "Only nodes started with this --pool serve and store the topic. Empty means every node."},
+
+	{"cleanup.policy", "delete", someOf("compact", "delete"), "delete applies the retention settings; compact keeps the latest message of each key. Give one, both or neither."},
+	{"delete.retention.ms", "86400000", long(0), "How long a compacted topic keeps a tombstone, in milliseconds."},
+	{minLag, "0", long(0), "How long a message is safe from compaction, in milliseconds."},
+	{maxLag, never, long(1), "How long a message may wait for compaction, in milliseconds."},
+	{"min.cleanable.dirty.ratio", "0.5", rule{Double, checkRatio}, "The share of a partition that must be new before it is compacted again."},
+	{"segment.ms", "604800000", long(1), "Compaction leaves a partition's last 30 seconds alone, or this many milliseconds if that is less."},
+
+	{"message.timestamp.type", "CreateTime", oneOf(String, "CreateTime", "LogAppendTime"), "CreateTime keeps the producer's timestamps; LogAppendTime replaces them with the server's."},
+	{"message.timestamp.before.max.ms", never, long(0), "How far a producer's timestamp may be behind the server's clock, in milliseconds."},
+	{"message.timestamp.after.max.ms", "3600000", long(0), "How far a producer's timestamp may be ahead of the server's clock, in milliseconds."},
 
 	// Any other value of these would promise something that is not done.
-	{"cleanup.policy", "delete", oneOf(List, "delete"), "Old messages are deleted. Compaction is not supported."},
-	{"message.timestamp.type", "CreateTime", oneOf(String, "CreateTime"), "Records keep their producer's timestamps."},
-	{"message.timestamp.before.max.ms", never, oneOf(Long, never), anyTimestamps},
-	{"message.timestamp.after.max.ms", never, oneOf(Long, never), anyTimestamps},
-	{"message.timestamp.difference.max.ms", never, oneOf(Long, never), anyTimestamps},
 	{"unclean.leader.election.enable", "false", oneOf(Boolean, "false"), "A partition waits rather than lose acknowledged messages."},
 	{"remote.storage.enable", "false", oneOf(Boolean, "false"), "Messages stay on the cluster's disks."},
 
 	{minInSync, "1", integer(1), noEffect + "every write waits for a majority of replicas. A larger number is refused."},
 	{"compression.type", "producer", oneOf(String, "producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"), noRecompress},
-	{"compression.gzip.level", "-1", integer(-1), noRecompress},
-	{"compression.lz4.level", "9", integer(1), noRecompress},
-	{"compression.zstd.level", "3", integer(-131072), noRecompress},
+	{"compression.gzip.level", "-1", number(Int, -1, 9), noRecompress},
+	{"compression.lz4.level", "9", number(Int, 1, 17), noRecompress},
+	{"compression.zstd.level", "3", number(Int, -131072, 22), noRecompress},
 	{"flush.messages", never, long(1), noFlush},
 	{"flush.ms", never, long(0), noFlush},
 	{"segment.bytes", "1073741824", integer(14), noSegments},
-	{"segment.ms", "604800000", long(1), noSegments},
 	{"segment.jitter.ms", "0", long(0), noSegments},
 	{"segment.index.bytes", "10485760", integer(4), noSegments},
 	{"index.interval.bytes", "4096", integer(0), noSegments},
 	{"file.delete.delay.ms", "60000", long(0), noSegments},
-	{"preallocate", "false", oneOf(Boolean, "true", "false"), noSegments},
-	{"delete.retention.ms", "86400000", long(0), noCompaction},
-	{"min.compaction.lag.ms", "0", long(0), noCompaction},
-	{"max.compaction.lag.ms", never, long(1), noCompaction},
-	{"min.cleanable.dirty.ratio", "0.5", rule{Double, checkRatio}, noCompaction},
-	{"message.downconversion.enable", "true", oneOf(Boolean, "true", "false"), noEffect + "only message format 2 is served."},
+	{"preallocate", "false", anyTruth, noSegments},
+	{"local.retention.ms", "-2", long(-2), noRemote},
+	{"local.retention.bytes", "-2", long(-2), noRemote},
+	{"remote.copy.lag.ms", "0", long(-1), noRemote},
+	{"remote.copy.lag.bytes", "0", long(-1), noRemote},
+	{"remote.log.copy.disable", "false", anyTruth, noRemote},
+	{"remote.log.delete.on.disable", "false", anyTruth, noRemote},
+	{"leader.replication.throttled.replicas", "", anyList, noThrottle},
+	{"follower.replication.throttled.replicas", "", anyList, noThrottle},
+	{"message.downconversion.enable", "true", anyTruth, noEffect + "only message format 2 is served."},
 }
 
 // choosesClass reports whether a setting is part of a topic's class, which is
 // fixed when the topic is created.
 func choosesClass(name string) bool { return name == durability || name == pool }
 
-// refused holds Kafka's other topic settings, and why each is not accepted.
+// refused holds the topic settings that Kafka 4 dropped, and why each is not accepted.
 var refused = map[string]string{
-	"local.retention.ms":                      "there is no remote storage; use retention.ms",
-	"local.retention.bytes":                   "there is no remote storage; use retention.bytes",
-	"remote.log.copy.disable":                 "there is no remote storage",
-	"remote.log.delete.on.disable":            "there is no remote storage",
-	"leader.replication.throttled.replicas":   "partitions are not reassigned by copying",
-	"follower.replication.throttled.replicas": "partitions are not reassigned by copying",
-	"message.format.version":                  "only message format 2 is stored",
+	"message.format.version":              "only message format 2 is stored",
+	"message.timestamp.difference.max.ms": "use message.timestamp.before.max.ms and message.timestamp.after.max.ms",
 }
 
 func long(least int64) rule    { return number(Long, least, math.MaxInt64) }
@@ -148,6 +162,55 @@ func oneOf(kind SettingType, values ...string) rule {
 	}}
 }
 
+// someOf takes a list of values, and stores it without spaces or repeats.
+func someOf(values ...string) rule {
+	return rule{List, func(text string) (string, error) {
+		items := splitList(text)
+		if slices.ContainsFunc(items, func(item string) bool { return !slices.Contains(values, item) }) {
+			return "", errors.New("a list of " + strings.Join(values, " and "))
+		}
+		return strings.Join(items, ","), nil
+	}}
+}
+
+// splitList returns the distinct items between commas, in order.
+func splitList(text string) (items []string) {
+	if strings.TrimSpace(text) == "" {
+		return nil
+	}
+	for item := range strings.SplitSeq(text, ",") {
+		if item = strings.TrimSpace(item); !slices.Contains(items, item) {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+// editList returns the value of a list setting with some items added and others removed.
+func editList(settings map[string]string, name, add, remove string) (string, error) {
+	d, err := findSetting(name)
+	if err != nil {
+		return "", err
+	}
+	if d.kind != List {
+		return "", fmt.Errorf("%w: %s is not a list, so it can only be set or unset", ErrInvalidSetting, name)
+	}
+	if n := max(len(add), len(remove)); n > maxValueBytes {
+		return "", valueTooLong(name, n)
+	}
+	text, set := settings[name]
+	if !set {
+		text = d.fallback
+	}
+	items, unwanted := append(splitList(text), splitList(add)...), splitList(remove)
+	items = slices.DeleteFunc(items, func(item string) bool { return slices.Contains(unwanted, item) })
+	return strings.Join(splitList(strings.Join(items, ",")), ","), nil
+}
+
+func valueTooLong(name string, n int) error {
+	return fmt.Errorf("%w: the value of %s has %d bytes, and the limit is %d", ErrInvalidSetting, name, n, maxValueBytes)
+}
+
 func checkRatio(text string) (string, error) {
 	if f, err := strconv.ParseFloat(text, 64); err == nil && 0 <= f && f <= 1 {
 		return text, nil
@@ -170,6 +233,11 @@ func Settings(topic *catalog.Topic) []Setting {
 		}
 	}
 	return all
+}
+
+// IsSetting reports whether a topic can have a setting of that name.
+func IsSetting(name string) bool {
+	return slices.ContainsFunc(definitions, func(d definition) bool { return d.name == name })
 }
 
 func findSetting(name string) (definition, error) {
@@ -203,7 +271,7 @@ func distance(a, b string) int {
 	return row[len(b)]
 }
 
-// checkSettings returns settings in the form to store.
+// checkSettings returns all that a topic sets in the form to store.
 func checkSettings(settings map[string]string, class catalog.Class) (map[string]string, error) {
 	checked := make(map[string]string, len(settings))
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
@@ -213,7 +281,7 @@ func checkSettings(settings map[string]string, class catalog.Class) (map[string]
 		}
 		text := strings.TrimSpace(settings[name])
 		if len(text) > maxValueBytes {
-			return nil, fmt.Errorf("%w: the value of %s has %d bytes, and the limit is %d", ErrInvalidSetting, name, len(text), maxValueBytes)
+			return nil, valueTooLong(name, len(text))
 		}
 		if checked[name], err = d.check(text); err != nil {
 			return nil, fmt.Errorf("%w: %s must be %w, not %q", ErrInvalidSetting, name, err, text)
@@ -222,6 +290,10 @@ func checkSettings(settings map[string]string, class catalog.Class) (map[string]
 	if n, _ := strconv.Atoi(checked[minInSync]); n > class.Replicas/2+1 {
 		return nil, fmt.Errorf("%w: %s is %d, but a write waits for %d of %d replicas; raise the replication factor",
 			ErrInvalidSetting, minInSync, n, class.Replicas/2+1, class.Replicas)
+	}
+	least, _ := strconv.ParseInt(checked[minLag], 10, 64)
+	if most, err := strconv.ParseInt(checked[maxLag], 10, 64); err == nil && least > most {
+		return nil, fmt.Errorf("%w: %s is %d, which is above the %d of %s", ErrInvalidSetting, minLag, least, most, maxLag)
 	}
 	return checked, nil
 }

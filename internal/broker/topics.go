@@ -127,6 +127,9 @@ type Alteration struct {
 	// Partitions, unless zero, is the new and larger number of partitions.
 	Partitions int32
 	Set        map[string]string
+	// Append and Subtract give, between commas, items to add to or remove from
+	// settings that are lists.
+	Append, Subtract map[string]string
 	// Unset returns settings to their defaults.
 	Unset []string
 	// Replace unsets everything that is not in Set and can be altered.
@@ -163,10 +166,6 @@ func (a Alteration) apply(before *catalog.Topic) (*catalog.Topic, error) {
 		}
 		after.Partitions = a.Partitions
 	}
-	set, err := checkSettings(a.Set, before.Class)
-	if err != nil {
-		return nil, err
-	}
 	after.Settings = map[string]string{}
 	maps.Copy(after.Settings, before.Settings)
 	if a.Replace {
@@ -178,7 +177,16 @@ func (a Alteration) apply(before *catalog.Topic) (*catalog.Topic, error) {
 		}
 		delete(after.Settings, name)
 	}
-	maps.Copy(after.Settings, set)
+	maps.Copy(after.Settings, a.Set)
+	var err error
+	for _, name := range slices.AppendSeq(slices.Sorted(maps.Keys(a.Append)), maps.Keys(a.Subtract)) {
+		if after.Settings[name], err = editList(after.Settings, name, a.Append[name], a.Subtract[name]); err != nil {
+			return nil, err
+		}
+	}
+	if after.Settings, err = checkSettings(after.Settings, before.Class); err != nil {
+		return nil, err
+	}
 	if cmp.Or(catalog.Durability(after.Settings[durability]), catalog.Sync) != before.Class.Durability {
 		return nil, fmt.Errorf("%w: durability is %s, and is fixed when a topic is created", ErrInvalidSetting, before.Class.Durability)
 	}

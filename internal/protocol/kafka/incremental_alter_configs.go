@@ -4,13 +4,13 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/millrace-io/millrace/internal/broker"
 )
 
-// IncrementalAlterConfigs, v0 and v1, for topics only. Append and subtract are
-// refused: the one list, cleanup.policy, has one allowed value.
+// IncrementalAlterConfigs, v0 and v1, for topics only.
 func (r *request) incrementalAlterConfigs(req *kmsg.IncrementalAlterConfigsRequest) kmsg.Response {
 	key := func(res kmsg.IncrementalAlterConfigsRequestResource) configResource {
 		return configResource{res.ResourceType, res.ResourceName}
@@ -33,7 +33,8 @@ func (r *request) incrementalAlterConfigs(req *kmsg.IncrementalAlterConfigsReque
 }
 
 func alteration(configs []kmsg.IncrementalAlterConfigsRequestResourceConfig) (broker.Alteration, error) {
-	change, seen := broker.Alteration{Set: map[string]string{}}, map[string]bool{}
+	change := broker.Alteration{Set: map[string]string{}, Append: map[string]string{}, Subtract: map[string]string{}}
+	seen := map[string]bool{}
 	for _, c := range configs {
 		var err error
 		switch {
@@ -42,9 +43,17 @@ func alteration(configs []kmsg.IncrementalAlterConfigsRequestResourceConfig) (br
 		case c.Op == kmsg.IncrementalAlterConfigOpSet:
 			err = setConfig(change.Set, c.Name, c.Value)
 		case c.Op == kmsg.IncrementalAlterConfigOpDelete:
-			change.Unset = append(change.Unset, c.Name)
+			// MirrorMaker deletes every setting that its source leaves at the
+			// default, whether the target knows it or not.
+			if broker.IsSetting(c.Name) {
+				change.Unset = append(change.Unset, c.Name)
+			}
+		case c.Op == kmsg.IncrementalAlterConfigOpAppend:
+			err = setConfig(change.Append, c.Name, c.Value)
+		case c.Op == kmsg.IncrementalAlterConfigOpSubtract:
+			err = setConfig(change.Subtract, c.Name, c.Value)
 		default:
-			err = fmt.Errorf("%w: %.100q can only be set or deleted", broker.ErrInvalidSetting, c.Name)
+			err = refuse(kerr.InvalidRequest, fmt.Sprintf("operation %d is unknown", c.Op))
 		}
 		if seen[c.Name] = true; err != nil {
 			return change, err
