@@ -33,7 +33,7 @@ linters:
       # from internal/; a test may wire up whatever it needs.
       rules:
         base:
-          files: ["**/internal/memory/**", "**/internal/record/**", "**/internal/partition/**", "**/internal/rpc/**", "**/internal/meta/**", "**/internal/version/**", "**/internal/words/**", "**/internal/disk/**", "!$test"]
+          files: ["**/internal/memory/**", "**/internal/record/**", "**/internal/partition/**", "**/internal/rpc/**", "**/internal/meta/**", "**/internal/version/**", "**/internal/words/**", "**/internal/disk/**", "**/internal/clock/**", "!$test"]
           list-mode: lax
           deny: &internal [{pkg: github.com/millrace-io/millrace/internal, desc: not a layer below this one}]
           allow:
@@ -64,22 +64,22 @@ linters:
           files: ["**/internal/shard/**", "!$test"]
           list-mode: lax
           deny: *internal
-          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, *frame, *store, &ledger github.com/millrace-io/millrace/internal/ledger, &state github.com/millrace-io/millrace/internal/state]
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, *frame, *store, &clock github.com/millrace-io/millrace/internal/clock, &ledger github.com/millrace-io/millrace/internal/ledger, &state github.com/millrace-io/millrace/internal/state]
         route:
           files: ["**/internal/route/**", "!$test"]
           list-mode: lax
           deny: *internal
           allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, *member, &shard github.com/millrace-io/millrace/internal/shard]
         coordinators:
-          files: ["**/internal/group/**", "**/internal/controller/**", "!$test"]
+          files: ["**/internal/tenure/**", "**/internal/group/**", "**/internal/txn/**", "**/internal/controller/**", "!$test"]
           list-mode: lax
           deny: *internal
-          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, *member, *ledger, &route github.com/millrace-io/millrace/internal/route]
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, *member, *ledger, *clock, &route github.com/millrace-io/millrace/internal/route, &tenure github.com/millrace-io/millrace/internal/tenure, github.com/millrace-io/millrace/internal/group/assign]
         broker:
           files: ["**/internal/broker/**", "!$test"]
           list-mode: lax
           deny: *internal
-          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, &group github.com/millrace-io/millrace/internal/group, *route]
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, &group github.com/millrace-io/millrace/internal/group, &txn github.com/millrace-io/millrace/internal/txn, *tenure, *route]
         operator:
           files: ["**/internal/operator/**", "!$test"]
           list-mode: lax
@@ -94,7 +94,7 @@ linters:
           files: ["**/internal/protocol/**", "!$test"]
           list-mode: lax
           deny: *internal
-          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *api, *catalog, *group, *broker, &operator github.com/millrace-io/millrace/internal/operator]
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *api, *catalog, *tenure, *group, *txn, *broker, &operator github.com/millrace-io/millrace/internal/operator]
         node:
           files: ["**/internal/node/**", "!$test"]
           deny: [{pkg: github.com/millrace-io/millrace/internal/cli, desc: a higher layer}]

@@ -24,6 +24,8 @@ var (
 	ErrInvalidReplicas = errors.New("invalid replication factor")
 	// ErrTooLarge refuses a batch above its topic's max.message.bytes.
 	ErrTooLarge = errors.New("the batch is too large")
+	// ErrCompacted refuses to trim a topic whose cleanup.policy lacks delete.
+	ErrCompacted = errors.New("the topic's cleanup.policy does not allow deleting its oldest messages")
 	// ErrUnavailable means that the cluster's metadata could not be reached in
 	// time. A change that fails with it may still take effect.
 	ErrUnavailable = errors.New("the cluster's metadata is unavailable")

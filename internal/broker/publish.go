@@ -3,6 +3,8 @@ package broker
 import (
 	"context"
 	"fmt"
+	"math"
+	"time"
 
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/partition"
@@ -14,6 +16,11 @@ import (
 type Publication struct {
 	appends []partition.Append
 	sizes   []batchSize
+	// rules is for topic, the last that was added to.
+	topic *catalog.Topic
+	rules record.Rules
+	// transactional is set if any batch is.
+	transactional bool
 }
 
 // batchSize outlives the batch, which is only borrowed.
@@ -25,12 +32,63 @@ func (p *Publication) Add(topic *catalog.Topic, id partition.ID, batch record.Ba
 	if limit := maxBatchBytes(topic); len(batch) > limit {
 		return fmt.Errorf("%w: it has %d bytes, and the max.message.bytes of topic %s is %d", ErrTooLarge, len(batch), ShortName(topic), limit)
 	}
-	if err := record.Validate(batch); err != nil {
+	if topic != p.topic {
+		p.topic, p.rules = topic, rulesOf(topic)
+	}
+	if err := record.Validate(batch, p.rules); err != nil {
 		return err
 	}
+	p.transactional = p.transactional || batch.Transactional()
 	p.appends = append(p.appends, partition.Append{ID: id, Batch: batch})
 	p.sizes = append(p.sizes, batchSize{batch.Offsets(), int32(len(batch))})
 	return nil
+}
+
+func rulesOf(topic *catalog.Topic) record.Rules {
+	rules := record.Rules{Keyed: topic.Compacts()}
+	rules.AppendTime, rules.MaxBefore, rules.MaxAfter = topic.Timestamps()
+	if rules.Bounded = min(rules.MaxBefore, rules.MaxAfter) < math.MaxInt64; rules.Bounded || rules.AppendTime {
+		rules.Now = time.Now().UnixMilli()
+	}
+	return rules
+}
+
+// Transactional reports whether the publication needs Enlist.
+func (p *Publication) Transactional() bool { return p.transactional }
+
+// Enlist ties p's transactional batches to their transaction, before Publish.
+// It asks the coordinator only about partitions that the transaction has not yet
+// written to; add is as for JoinTxn. A batch that it refuses has that result.
+func (b *Broker) Enlist(ctx context.Context, p *Publication, namespace, transactionalID string, add bool) {
+	var first record.Batch
+	var joining []*partition.Append
+	var ids []partition.ID
+	for i := range p.appends {
+		a := &p.appends[i]
+		if !a.Batch.Transactional() {
+			continue
+		}
+		if first == nil {
+			first = a.Batch
+		}
+		if a.Batch.ProducerID() != first.ProducerID() || a.Batch.ProducerEpoch() != first.ProducerEpoch() {
+			a.Err = fmt.Errorf("%w: one request has transactional batches of two producers", record.ErrInvalid)
+		} else if a.Txn, a.Err = b.config.Router.OpenTxn(ctx, a.ID, first.ProducerID(), first.ProducerEpoch()); a.Err == nil && a.Txn == 0 {
+			joining, ids = append(joining, a), append(ids, a.ID)
+		}
+		// Where a batch adds its own partition, each transaction has a new epoch and
+		// so starts at sequence 0: any other first batch has overtaken a retry.
+		a.Strict = add
+	}
+	if len(ids) == 0 {
+		return
+	}
+	number, errs := b.JoinTxn(ctx, namespace, transactionalID, first.ProducerID(), first.ProducerEpoch(), ids, add)
+	for i, a := range joining {
+		if a.Txn = number; errs != nil {
+			a.Err = errs[i]
+		}
+	}
 }
 
 // Results returns the outcome of each batch added, in order. Call it only once
@@ -40,7 +98,7 @@ func (p *Publication) Results() []partition.Append { return p.appends }
 // Reset empties the publication.
 func (p *Publication) Reset() {
 	clear(p.appends)
-	p.appends, p.sizes = p.appends[:0], p.sizes[:0]
+	*p = Publication{appends: p.appends[:0], sizes: p.sizes[:0]}
 }
 
 // Publish stores p's batches, as partition.Service's Append does: the batches
@@ -52,7 +110,7 @@ func (b *Broker) Publish(ctx context.Context, p *Publication, strict bool, done 
 		return true
 	}
 	for i := range p.appends {
-		p.appends[i].Strict = strict
+		p.appends[i].Strict = p.appends[i].Strict || strict
 	}
 	return b.config.Router.Append(ctx, p.appends, func() {
 		var records, bytes int64

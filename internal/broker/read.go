@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 
+	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/partition"
 )
 
@@ -18,7 +19,7 @@ func (b *Broker) Read(ctx context.Context, id partition.ID, offset int64, maxByt
 func (b *Broker) Delivered(batches *partition.Batches) {
 	var records int64
 	for _, batch := range batches.List {
-		records += int64(batch.Offsets())
+		records += int64(batch.Count())
 	}
 	b.metrics.deliveredMessages.Add(float64(records))
 	b.metrics.deliveredBytes.Add(float64(batches.Bytes))
@@ -37,6 +38,32 @@ func (b *Broker) OffsetAt(ctx context.Context, id partition.ID, timestamp int64)
 // EpochEnd returns where a leader epoch ended.
 func (b *Broker) EpochEnd(ctx context.Context, id partition.ID, epoch int32) (partition.Position, error) {
 	return b.config.Router.EpochEnd(ctx, id, epoch)
+}
+
+// Trim deletes the messages before offset in one of topic's partitions.
+func (b *Broker) Trim(ctx context.Context, topic *catalog.Topic, id partition.ID, offset int64) (partition.Bounds, error) {
+	if !topic.Deletes() {
+		return partition.Bounds{}, ErrCompacted
+	}
+	return b.config.Router.Trim(ctx, id, offset)
+}
+
+// TrimAnywhere is Trim for a partition on any node.
+func (b *Broker) TrimAnywhere(ctx context.Context, topic *catalog.Topic, id partition.ID, offset int64) (partition.Bounds, error) {
+	if !topic.Deletes() {
+		return partition.Bounds{}, ErrCompacted
+	}
+	return b.config.Router.TrimAnywhere(ctx, id, offset)
+}
+
+// Producers lists a partition's idempotent producers.
+func (b *Broker) Producers(ctx context.Context, id partition.ID) ([]partition.Producer, error) {
+	return b.config.Router.Producers(ctx, id)
+}
+
+// ProducersAnywhere is Producers for a partition on any node.
+func (b *Broker) ProducersAnywhere(ctx context.Context, id partition.ID) ([]partition.Producer, error) {
+	return b.config.Router.ProducersAnywhere(ctx, id)
 }
 
 // Watch has w told of changes to a partition.

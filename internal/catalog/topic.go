@@ -1,11 +1,6 @@
 package catalog
 
-import (
-	"strconv"
-	"time"
-
-	"github.com/millrace-io/millrace/internal/partition"
-)
+import "github.com/millrace-io/millrace/internal/partition"
 
 // FirstTopicID is the lowest id of a user's topic. System topics lie below it.
 const FirstTopicID partition.TopicID = 64
@@ -13,6 +8,9 @@ const FirstTopicID partition.TopicID = 64
 // Groups is the system topic whose partitions hold consumer groups' state. It
 // is in no listing, and its partition count can never change.
 var Groups = &Topic{ID: 1, Name: "system/groups", Partitions: 64, Class: DefaultClass}
+
+// Transactions is the like of Groups for transactions' decisions.
+var Transactions = &Topic{ID: 2, Name: "system/transactions", Partitions: 64, Class: DefaultClass}
 
 // Topic is immutable: a change makes a new one.
 type Topic struct {
@@ -34,27 +32,6 @@ const OffsetStep = 1 << 40
 // Partition returns the id of the topic's partition with that index.
 func (t *Topic) Partition(index int32) partition.ID { return partition.ID{Topic: t.ID, Index: index} }
 
-// DefaultRetention applies to a topic that does not set retention.ms.
-const DefaultRetention = 7 * 24 * time.Hour
-
-// Retention returns how long, in milliseconds, and how many bytes each
-// partition keeps. A negative number is no limit.
-func (t *Topic) Retention() (ms, bytes int64) {
-	return t.number("retention.ms", DefaultRetention.Milliseconds()), t.number("retention.bytes", -1)
-}
-
-func (t *Topic) number(name string, fallback int64) int64 {
-	text, ok := t.Settings[name]
-	if !ok {
-		return fallback
-	}
-	n, err := strconv.ParseInt(text, 10, 64)
-	if err != nil {
-		return fallback
-	}
-	return n
-}
-
 // TopicByID returns the topic, or nil if the cache has none.
 func (c *Catalog) TopicByID(id partition.TopicID) *Topic {
 	c.mu.RLock()
@@ -63,8 +40,11 @@ func (c *Catalog) TopicByID(id partition.TopicID) *Topic {
 }
 
 func (c *Catalog) topicByID(id partition.TopicID) *Topic {
-	if id == Groups.ID {
+	switch id {
+	case Groups.ID:
 		return Groups
+	case Transactions.ID:
+		return Transactions
 	}
 	return c.topicsByID[id]
 }

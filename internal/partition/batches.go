@@ -11,6 +11,10 @@ import (
 type Batches struct {
 	List  []record.Batch
 	Bytes int
+	// Committed is set by the reader. Reads then stop at Bounds.Stable, and add
+	// to Aborted the transactions among their batches that are to be ignored.
+	Committed bool
+	Aborted   []Aborted
 
 	held []*memory.Buffer
 }
@@ -32,5 +36,5 @@ func (b *Batches) Release() {
 	}
 	clear(b.held)
 	clear(b.List)
-	b.held, b.List, b.Bytes = b.held[:0], b.List[:0], 0
+	b.held, b.List, b.Aborted, b.Bytes = b.held[:0], b.List[:0], b.Aborted[:0], 0
 }

@@ -21,4 +21,7 @@ var (
 	ErrOutOfSequence = errors.New("the batch is out of sequence")
 	// ErrStaleProducer refuses a batch from an older epoch of its producer.
 	ErrStaleProducer = errors.New("the producer has a newer epoch")
+	// ErrTxnState refuses a batch or marker that does not fit its producer's
+	// transaction, such as a write to one that has ended.
+	ErrTxnState = errors.New("the transaction is not open")
 )

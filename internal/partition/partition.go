@@ -44,7 +44,9 @@ type Service interface {
 	// to maxBytes. If into is empty, the first batch is added whatever its
 	// size. It waits for the disk but never for new records, and when memory
 	// is short it may add nothing to an into that is not empty. An offset
-	// outside the bounds fails with ErrOutOfRange, and still returns them.
+	// outside the bounds fails with ErrOutOfRange, and still returns them. If
+	// compaction has left nothing to read before the end, it adds an empty batch
+	// that reaches there.
 	Read(ctx context.Context, id ID, offset int64, maxBytes int, into *Batches) (Bounds, error)
 
 	// Bounds returns the partition's extent, once ownership has been proved.
@@ -59,6 +61,10 @@ type Service interface {
 	// which it ended. Both are -1 for an epoch that has not begun.
 	EpochEnd(ctx context.Context, id ID, epoch int32) (Position, error)
 
+	// Trim deletes the records before offset, or all of them if it is -1. An
+	// offset past the end fails with ErrOutOfRange.
+	Trim(ctx context.Context, id ID, offset int64) (Bounds, error)
+
 	// Watch has w told whenever the partition gains records, is deleted or
 	// leaves this node, until Unwatch. Watch first and read second, so that
 	// nothing is missed.
@@ -66,6 +72,7 @@ type Service interface {
 	// Unwatch undoes Watch.
 	Unwatch(id ID, w *Watcher)
 
+	Txns
 	State
 }
 
@@ -103,21 +110,29 @@ type Append struct {
 	// starts at sequence 0. Set it once an earlier append from the same client
 	// has failed, or this one could overtake that one's retry.
 	Strict bool
+	// Txn is the number of a transactional batch's transaction, whose
+	// coordinator must have recorded this partition.
+	Txn int64
 
 	// Offset is where the batch's first record is stored: the original place
 	// for a retried batch, and -1 on failure.
 	Offset int64
 	// Start is the partition's first kept offset.
 	Start int64
-	Err   error
+	// AppendTime is the stored batch's LogAppendTime, or -1.
+	AppendTime int64
+	// Err, if already set, makes the element fail with it.
+	Err error
 }
 
 // Bounds is the extent of a partition's committed records.
 type Bounds struct {
 	Start int64 `json:"start"` // the first offset kept
 	End   int64 `json:"end"`   // the offset that the next record gets
-	Bytes int64 `json:"bytes"` // the size of the batches kept
-	Epoch int32 `json:"epoch"` // the owner's leader epoch
+	// Stable is End, or the first offset of the oldest open transaction.
+	Stable int64 `json:"stable"`
+	Bytes  int64 `json:"bytes"` // the size of the batches kept
+	Epoch  int32 `json:"epoch"` // the owner's leader epoch
 }
 
 // Position is a place in a partition.

@@ -47,6 +47,20 @@ func (b Batch) ProducerEpoch() int16 { return int16(binary.BigEndian.Uint16(b[51
 // BaseSequence returns the producer's sequence number for the first record.
 func (b Batch) BaseSequence() int32 { return int32(binary.BigEndian.Uint32(b[53:])) }
 
+// Count returns how many records the batch holds, which compaction may have
+// made fewer than its offsets.
+func (b Batch) Count() int32 { return int32(binary.BigEndian.Uint32(b[57:])) }
+
+// Transactional reports whether the batch is part of a transaction, or its marker.
+func (b Batch) Transactional() bool { return b.attributes()&txnBit != 0 }
+
+// Control reports whether the batch is a transaction's marker.
+func (b Batch) Control() bool { return b.attributes()&controlBit != 0 }
+
+// HasAppendTime reports whether MaxTimestamp is the server's, and stands for
+// every record's.
+func (b Batch) HasAppendTime() bool { return b.attributes()&appendTimeBit != 0 }
+
 // Stamp sets the two fields that the server decides. It needs only the first
 // ChecksummedFrom bytes.
 func (b Batch) Stamp(baseOffset int64, leaderEpoch int32) {

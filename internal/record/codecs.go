@@ -19,11 +19,12 @@ import (
 var codecs = [...]struct {
 	name   string
 	decode func(into, source []byte) (int, error)
+	encode func(source []byte) ([]byte, error)
 }{
-	1: {"gzip", decodeGzip},
-	2: {"snappy", decodeSnappy},
-	3: {"lz4", decodeLZ4},
-	4: {"zstd", decodeZstd},
+	1: {"gzip", decodeGzip, encodeGzip},
+	2: {"snappy", decodeSnappy, encodeSnappy},
+	3: {"lz4", decodeLZ4, encodeLZ4},
+	4: {"zstd", decodeZstd, encodeZstd},
 }
 
 var errFraming = errors.New("the data is not one whole frame")

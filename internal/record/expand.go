@@ -12,7 +12,7 @@ import (
 const (
 	// MaxExpandedBytes is the most that a compressed batch's records may
 	// occupy once expanded.
-	MaxExpandedBytes = 64 << 20
+	MaxExpandedBytes = 128 << 20
 	// decoderBytes is what the hungriest decoder, LZ4's, holds while it works.
 	decoderBytes = 8 << 20
 )

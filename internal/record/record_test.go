@@ -96,10 +96,10 @@ var sample = encode(
 func TestEveryCodecIsCheckedAndSearched(t *testing.T) {
 	for name, c := range testCodecs {
 		b := build(c, 4, sample)
-		if err := Validate(b); err != nil || b.MaxTimestamp() != 1070 || b.CRC() != b.checksum() {
+		if err := Validate(b, Rules{}); err != nil || b.MaxTimestamp() != 1070 || b.CRC() != b.checksum() {
 			t.Fatalf("%s: error %v, largest timestamp %d", name, err, b.MaxTimestamp())
 		}
-		if before := slices.Clone(b); Validate(b) != nil || !bytes.Equal(b, before) {
+		if before := slices.Clone(b); Validate(b, Rules{}) != nil || !bytes.Equal(b, before) {
 			t.Errorf("%s: a correct batch was refused or changed", name)
 		}
 		b.Stamp(10, 0)
@@ -117,7 +117,7 @@ func TestEveryCodecIsCheckedAndSearched(t *testing.T) {
 			"cut short":     seal(slices.Clone(b[:len(b)-3])),
 			"trailing":      seal(append(slices.Clone(b), 1, 2, 3)),
 		} {
-			if err := Validate(b); !errors.Is(err, ErrInvalid) {
+			if err := Validate(b, Rules{}); !errors.Is(err, ErrInvalid) {
 				t.Errorf("%s, %s: got %v", name, lie, err)
 			}
 		}
@@ -157,7 +157,7 @@ func TestBadBatchesAreRefusedWithTheirCause(t *testing.T) {
 		"null header":     {build(none, 1, []byte{16, 0, 0, 0, 1, 1, 2, 1, 1}), ErrInvalid},
 		"S2 for snappy":   {build(codec{2, func(b []byte) []byte { return s2.Encode(nil, b) }}, 1, repetitive), ErrInvalid},
 	} {
-		if err := Validate(c.batch); !errors.Is(err, c.want) {
+		if err := Validate(c.batch, Rules{}); !errors.Is(err, c.want) {
 			t.Errorf("%s: got %v, want %v", name, err, c.want)
 		}
 	}
@@ -174,10 +174,10 @@ func TestExpansionStopsExactlyAtTheLimit(t *testing.T) {
 		if c.id == 0 {
 			continue
 		}
-		if err := Validate(build(c, 1, fits)); err != nil {
+		if err := Validate(build(c, 1, fits), Rules{}); err != nil {
 			t.Errorf("%s at the limit: %v", name, err)
 		}
-		if err := Validate(build(c, 1, over)); !errors.Is(err, ErrExpansion) {
+		if err := Validate(build(c, 1, over), Rules{}); !errors.Is(err, ErrExpansion) {
 			t.Errorf("%s past the limit: %v", name, err)
 		}
 	}
@@ -190,7 +190,7 @@ func hundredByteRecords() Batch {
 func TestValidationAllocatesNothing(t *testing.T) {
 	b := hundredByteRecords()
 	var err error
-	if n := testing.AllocsPerRun(10, func() { err = Validate(b) }); n != 0 || err != nil {
+	if n := testing.AllocsPerRun(10, func() { err = Validate(b, Rules{}) }); n != 0 || err != nil {
 		t.Errorf("%v allocations, error %v", n, err)
 	}
 }
@@ -199,7 +199,7 @@ func BenchmarkValidate(b *testing.B) {
 	batch := hundredByteRecords()
 	b.SetBytes(int64(len(batch)))
 	for b.Loop() {
-		if err := Validate(batch); err != nil {
+		if err := Validate(batch, Rules{}); err != nil {
 			b.Fatal(err)
 		}
 	}
@@ -249,11 +249,11 @@ func FuzzValidate(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		b := Batch(slices.Clone(data))
-		if Validate(b) != nil && (len(b) < HeaderBytes || Validate(seal(b)) != nil) {
+		if Validate(b, Rules{}) != nil && (len(b) < HeaderBytes || Validate(seal(b), Rules{}) != nil) {
 			return
 		}
 		b.Stamp(0, 0)
-		if err := Validate(b); err != nil {
+		if err := Validate(b, Rules{}); err != nil {
 			t.Fatalf("refused the second time: %v", err)
 		}
 		if _, at, found, err := b.Search(b.MaxTimestamp(), 0); !found || err != nil || at != b.MaxTimestamp() {

@@ -133,28 +133,3 @@ func checkRecords(b []byte, count int32, firstTimestamp int64) (largest int64, e
 	}
 	return largest, nil
 }
-
-// Search finds the first record whose offset is at least minOffset and whose
-// timestamp is at least timestamp. The batch must be stamped with its offset.
-func (b Batch) Search(timestamp, minOffset int64) (offset, recordTimestamp int64, found bool, err error) {
-	if b.MaxTimestamp() < timestamp || b.BaseOffset()+int64(b.Offsets()) <= minOffset {
-		return 0, 0, false, nil
-	}
-	records, err := b.expand()
-	if err != nil {
-		return 0, 0, false, err
-	}
-	defer records.release()
-	for rest := records.bytes; len(rest) > 0; {
-		size, timestampDelta, offsetDelta := readRecord(rest)
-		if size == 0 {
-			return 0, 0, false, fmt.Errorf("%w: a record of the batch at offset %d cannot be read", ErrCorrupt, b.BaseOffset())
-		}
-		offset, recordTimestamp = b.BaseOffset()+offsetDelta, b.firstTimestamp()+timestampDelta
-		if offset >= minOffset && recordTimestamp >= timestamp {
-			return offset, recordTimestamp, true, nil
-		}
-		rest = rest[size:]
-	}
-	return 0, 0, false, nil
-}

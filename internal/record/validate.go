@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -14,6 +15,8 @@ var (
 	ErrCorrupt = errors.New("the batch is damaged")
 	// ErrInvalid means that the producer built the batch wrongly.
 	ErrInvalid = errors.New("the batch is invalid")
+	// ErrTimestamp means that a record's time is outside what Rules allow.
+	ErrTimestamp = errors.New("a timestamp is out of range")
 	// ErrUnsupported means a format or feature that is not stored here.
 	ErrUnsupported = errors.New("the batch is not supported")
 	// ErrExpansion means that the records expand past MaxExpandedBytes.
@@ -35,14 +38,26 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 func (b Batch) attributes() uint16    { return binary.BigEndian.Uint16(b[21:]) }
 func (b Batch) firstTimestamp() int64 { return int64(binary.BigEndian.Uint64(b[27:])) }
-func (b Batch) count() int32          { return int32(binary.BigEndian.Uint32(b[57:])) }
 func (b Batch) checksum() uint32      { return crc32.Checksum(b[ChecksummedFrom:], castagnoli) }
+
+// Rules is what a topic asks of its batches. The zero value asks nothing.
+type Rules struct {
+	// Keyed refuses a record with no key.
+	Keyed bool
+	// Now is the time in Unix milliseconds, for those below.
+	Now int64
+	// AppendTime gives every record Now as its timestamp.
+	AppendTime bool
+	// Bounded refuses a timestamp more than these milliseconds from Now.
+	Bounded             bool
+	MaxBefore, MaxAfter int64
+}
 
 // Validate checks that b, which may be any bytes, is exactly one batch that
 // every consumer can read to its end. Time lookups rest on the header's largest
 // timestamp, which some producers leave unset, so if that is wrong Validate
 // corrects it, and the CRC, in place.
-func Validate(b Batch) error {
+func Validate(b Batch, rules Rules) error {
 	if err := b.checkHeader(); err != nil {
 		return err
 	}
@@ -50,16 +65,41 @@ func Validate(b Batch) error {
 	if err != nil {
 		return err
 	}
-	largest, err := checkRecords(records.bytes, b.count(), b.firstTimestamp())
+	largest, err := checkRecords(records.bytes, b.Count(), b.firstTimestamp())
+	if err == nil && (rules.Keyed || rules.Bounded) {
+		err = rules.check(b, records.bytes)
+	}
 	records.release()
 	if err != nil {
 		return err
 	}
-	if largest != b.MaxTimestamp() {
+	if rules.AppendTime {
+		binary.BigEndian.PutUint16(b[21:], b.attributes()|appendTimeBit)
+		largest = rules.Now
+	}
+	if rules.AppendTime || largest != b.MaxTimestamp() {
 		binary.BigEndian.PutUint64(b[35:], uint64(largest))
-		binary.BigEndian.PutUint32(b[17:], b.checksum())
+		b.finish()
 	}
 	return nil
+}
+
+// check is a second pass, so that topics without such rules pay nothing.
+func (rules Rules) check(b Batch, records []byte) (broken error) {
+	const noTimestamp = -1
+	err := b.each(records, func(r Record) bool {
+		switch i := r.Offset - b.BaseOffset(); {
+		case rules.Keyed && r.Key == nil:
+			broken = fmt.Errorf("%w: record %d has no key, which a compacted topic needs", ErrInvalid, i)
+		case !rules.Bounded || r.Timestamp == noTimestamp:
+		case r.Timestamp < rules.Now-rules.MaxBefore:
+			broken = fmt.Errorf("%w: record %d has %d, which is more than message.timestamp.before.max.ms ago", ErrTimestamp, i, r.Timestamp)
+		case r.Timestamp > rules.Now && r.Timestamp-rules.Now > rules.MaxAfter:
+			broken = fmt.Errorf("%w: record %d has %d, which is more than message.timestamp.after.max.ms ahead", ErrTimestamp, i, r.Timestamp)
+		}
+		return broken == nil
+	})
+	return cmp.Or(err, broken)
 }
 
 func (b Batch) checkHeader() error {
@@ -84,16 +124,16 @@ func (b Batch) checkHeader() error {
 	switch attributes := b.attributes(); {
 	case attributes&controlBit != 0:
 		return fmt.Errorf("%w: only the server writes control batches", ErrInvalid)
-	case attributes&txnBit != 0:
-		return fmt.Errorf("%w: it is part of a transaction", ErrUnsupported)
+	case attributes&txnBit != 0 && b.ProducerID() < 0:
+		return fmt.Errorf("%w: it is part of a transaction, and names no producer", ErrInvalid)
 	case attributes&appendTimeBit != 0:
 		return fmt.Errorf("%w: a producer cannot set the timestamp type to LogAppendTime", ErrInvalid)
-	case attributes&^codecBits != 0:
+	case attributes&^(codecBits|txnBit) != 0:
 		return fmt.Errorf("%w: unknown attributes %#04x", ErrInvalid, attributes)
-	case b.count() < 1:
-		return fmt.Errorf("%w: it states %d records", ErrInvalid, b.count())
-	case b.count() != b.Offsets():
-		return fmt.Errorf("%w: it states %d records and %d offsets", ErrInvalid, b.count(), b.Offsets())
+	case b.Count() < 1:
+		return fmt.Errorf("%w: it states %d records", ErrInvalid, b.Count())
+	case b.Count() != b.Offsets():
+		return fmt.Errorf("%w: it states %d records and %d offsets", ErrInvalid, b.Count(), b.Offsets())
 	case b.ProducerID() >= 0 && (b.ProducerEpoch() < 0 || b.BaseSequence() < 0):
 		return fmt.Errorf("%w: producer %d has epoch %d and sequence %d", ErrInvalid, b.ProducerID(), b.ProducerEpoch(), b.BaseSequence())
 	}

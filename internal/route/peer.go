@@ -21,6 +21,10 @@ const (
 func init() {
 	rpc.RegisterError("partition.not-owner", partition.ErrNotOwner)
 	rpc.RegisterError("partition.deleted", partition.ErrDeleted)
+	rpc.RegisterError("partition.outcome-unknown", partition.ErrOutcomeUnknown)
+	rpc.RegisterError("partition.out-of-range", partition.ErrOutOfRange)
+	rpc.RegisterError("partition.stale-producer", partition.ErrStaleProducer)
+	rpc.RegisterError("partition.txn-state", partition.ErrTxnState)
 }
 
 type boundsResult struct {
@@ -28,9 +32,10 @@ type boundsResult struct {
 	Err string `json:"err,omitempty"`
 }
 
-type offsetRequest struct {
-	ID        partition.ID `json:"id"`
-	Timestamp int64        `json:"timestamp"`
+// partitionRequest is a call on one partition, with a time or an offset.
+type partitionRequest struct {
+	ID partition.ID `json:"id"`
+	At int64        `json:"at"`
 }
 
 type releaseRequest struct {
@@ -40,7 +45,9 @@ type releaseRequest struct {
 
 func (r *Router) servePeers() {
 	rpc.Handle(r.config.Server, "route.bounds", r.serveBounds)
-	rpc.Handle(r.config.Server, "route.offset-at", r.serveOffsetAt)
+	rpc.Handle(r.config.Server, "route.offset-at", onPartition(r, r.OffsetAt))
+	rpc.Handle(r.config.Server, "route.trim", onPartition(r, r.Trim))
+	rpc.Handle(r.config.Server, "route.producers", onPartition(r, r.producers))
 	rpc.Handle(r.config.Server, "route.release", r.serveRelease)
 }
 
@@ -112,22 +119,45 @@ func (r *Router) BoundsAnywhere(ctx context.Context, ids []partition.ID) ([]part
 	return bounds, errs
 }
 
-func (r *Router) serveOffsetAt(ctx context.Context, request offsetRequest) (partition.Position, error) {
-	if err := r.catchUp(ctx, request.ID); err != nil {
-		return partition.Position{}, err
+type partitionCall[Reply any] func(ctx context.Context, id partition.ID, at int64) (Reply, error)
+
+func onPartition[Reply any](r *Router, local partitionCall[Reply]) func(context.Context, partitionRequest) (Reply, error) {
+	return func(ctx context.Context, request partitionRequest) (reply Reply, err error) {
+		if err := r.catchUp(ctx, request.ID); err != nil {
+			return reply, err
+		}
+		return local(ctx, request.ID, request.At)
 	}
-	return r.OffsetAt(ctx, request.ID, request.Timestamp)
+}
+
+// atOwner has the partition's owner run local, which it serves under name.
+func atOwner[Reply any](ctx context.Context, r *Router, name string, local partitionCall[Reply], id partition.ID, at int64) (reply Reply, err error) {
+	record, ok := r.catalog.Locate(id)
+	if !ok {
+		return reply, partition.ErrDeleted
+	}
+	ctx, cancel := context.WithTimeout(ctx, peerTimeout)
+	defer cancel()
+	return call(ctx, r, record.Owner, name, partitionRequest{id, at}, onPartition(r, local))
 }
 
 // OffsetAtAnywhere is OffsetAt for a partition on any node.
 func (r *Router) OffsetAtAnywhere(ctx context.Context, id partition.ID, timestamp int64) (partition.Position, error) {
-	record, ok := r.catalog.Locate(id)
-	if !ok {
-		return partition.Position{}, partition.ErrDeleted
-	}
-	ctx, cancel := context.WithTimeout(ctx, peerTimeout)
-	defer cancel()
-	return call(ctx, r, record.Owner, "route.offset-at", offsetRequest{id, timestamp}, r.serveOffsetAt)
+	return atOwner(ctx, r, "route.offset-at", r.OffsetAt, id, timestamp)
+}
+
+// TrimAnywhere is Trim for a partition on any node.
+func (r *Router) TrimAnywhere(ctx context.Context, id partition.ID, offset int64) (partition.Bounds, error) {
+	return atOwner(ctx, r, "route.trim", r.Trim, id, offset)
+}
+
+// ProducersAnywhere is Producers for a partition on any node.
+func (r *Router) ProducersAnywhere(ctx context.Context, id partition.ID) ([]partition.Producer, error) {
+	return atOwner(ctx, r, "route.producers", r.producers, id, 0)
+}
+
+func (r *Router) producers(ctx context.Context, id partition.ID, _ int64) ([]partition.Producer, error) {
+	return r.Producers(ctx, id)
 }
 
 // serveRelease answers with a revision that includes the owner's last change.

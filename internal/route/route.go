@@ -25,7 +25,7 @@ type Config struct {
 	Members *member.Monitor
 	Server  *rpc.Server
 	Client  *rpc.Client
-	// Shards is given to each shard. The router fills in Watchers.
+	// Shards is given to each shard. The router fills in Watchers and Compacting.
 	Shards shard.Config
 }
 
@@ -57,7 +57,7 @@ func New(config Config) *Router {
 		config: config, catalog: config.Shards.Catalog, members: config.Members,
 		hosts: map[catalog.ShardID]*host{}, changed: make(chan struct{}), topicDeleted: make(chan struct{}, 1),
 	}
-	r.config.Shards.Watchers = &r.watchers
+	r.config.Shards.Watchers, r.config.Shards.Compacting = &r.watchers, make(chan struct{}, 1)
 	return r
 }
 

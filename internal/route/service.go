@@ -2,6 +2,7 @@ package route
 
 import (
 	"context"
+	"fmt"
 	"sync/atomic"
 
 	"github.com/millrace-io/millrace/internal/partition"
@@ -16,7 +17,11 @@ func (r *Router) Append(ctx context.Context, appends []partition.Append, done fu
 	waited := false
 	for i := range appends {
 		a := &appends[i]
-		s, err := r.lookUp(a.ID)
+		var s *shard.Shard
+		err := a.Err
+		if err == nil {
+			s, err = r.lookUp(a.ID)
+		}
 		if s == nil && err == nil {
 			waited = true
 			s, err = r.find(ctx, a.ID)
@@ -24,7 +29,7 @@ func (r *Router) Append(ctx context.Context, appends []partition.Append, done fu
 		// During a wait the client's earlier appends may have failed, which the
 		// caller could not know when it chose Strict.
 		a.Strict = a.Strict || waited
-		if a.Offset, a.Start, a.Err = -1, -1, err; err != nil && ctx.Err() == nil && r.opening(a.ID) {
+		if a.Offset, a.Start, a.AppendTime, a.Err = -1, -1, -1, err; err != nil && waited && ctx.Err() == nil && r.opening(a.ID) {
 			// One wait for a shard that will not open is enough for a request.
 			expired, cancel := context.WithCancel(ctx)
 			cancel()
@@ -91,7 +96,7 @@ func scatter(appends []partition.Append, shards []*shard.Shard, done func()) (ac
 		accepted = s.Append(part, func(err error) {
 			settle(part, err)
 			for j, i := range indexes {
-				appends[i].Offset, appends[i].Start, appends[i].Err = part[j].Offset, part[j].Start, part[j].Err
+				appends[i] = part[j]
 			}
 			finish()
 		}) && accepted
@@ -134,6 +139,48 @@ func (r *Router) EpochEnd(ctx context.Context, id partition.ID, epoch int32) (pa
 		return partition.Position{}, err
 	}
 	return s.EpochEnd(ctx, id, epoch)
+}
+
+// Trim implements partition.Service.
+func (r *Router) Trim(ctx context.Context, id partition.ID, offset int64) (partition.Bounds, error) {
+	s, err := r.find(ctx, id)
+	if err != nil {
+		return partition.Bounds{}, err
+	}
+	return s.Trim(ctx, id, offset)
+}
+
+// OpenTxn implements partition.Txns.
+func (r *Router) OpenTxn(ctx context.Context, id partition.ID, producer int64, epoch int16) (int64, error) {
+	s, err := r.find(ctx, id)
+	if err != nil {
+		return 0, err
+	}
+	return s.OpenTxn(id, producer, epoch)
+}
+
+// EndTxn implements partition.Txns. A marker is dropped for good on ErrDeleted,
+// so that answer waits for the catalog to be current.
+func (r *Router) EndTxn(ctx context.Context, id partition.ID, m partition.Marker, done func(error)) {
+	if err := r.catchUp(ctx, id); err != nil {
+		done(fmt.Errorf("%w: %w", partition.ErrNotOwner, err))
+		return
+	}
+	s, err := r.find(ctx, id)
+	if err != nil {
+		done(err)
+		return
+	}
+	s.EndTxn(id, m, done)
+}
+
+// Producers implements partition.Txns.
+func (r *Router) Producers(ctx context.Context, id partition.ID) ([]partition.Producer, error) {
+	s, err := r.find(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return s.Producers(ctx, id)
 }
 
 // Watch implements partition.Service.

@@ -22,12 +22,13 @@ var errBacklog = notOwner(errors.New("its shard has waited too long for the meta
 // hold. If done is given an error, the elements that have none yet may or may
 // not have been stored. It reports whether all were accepted.
 func (s *Shard) Append(appends []partition.Append, done func(error)) (accepted bool) {
-	now := s.clock.nowMillis()
+	now := s.clock.NowMillis()
 	accepted = true
 	s.mu.Lock()
 	for i := range appends {
 		a := &appends[i]
-		if a.Offset, a.Start, a.Err = s.appendBatch(a, now); a.Err != nil {
+		a.Offset, a.Start, a.AppendTime = -1, -1, -1
+		if a.Err = s.appendBatch(a, now); a.Err != nil {
 			accepted = false
 		}
 	}
@@ -35,30 +36,55 @@ func (s *Shard) Append(appends []partition.Append, done func(error)) (accepted b
 	return accepted
 }
 
-func (s *Shard) appendBatch(a *partition.Append, now int64) (offset, start int64, err error) {
+func (s *Shard) appendBatch(a *partition.Append, now int64) error {
 	b := a.Batch
 	p, pr, err := s.loadToWrite(a.ID, b.ProducerID())
 	if err != nil {
-		return -1, -1, err
+		return err
 	}
+	a.Start = p.start
+	var stored sequenced
+	repeated := false
 	if pr != nil {
 		pr.touched = true
-		if original, err := pr.ahead.check(b, a.Strict); err != nil || original >= 0 {
-			return original, p.start, err
+		if stored, repeated, err = pr.ahead.check(b, a.Strict); err == nil && !repeated {
+			err = pr.ahead.checkTxn(b, a.Txn)
 		}
 	}
-	if s.log.Full() {
-		return -1, p.start, partition.ErrDiskFull
+	switch {
+	case err != nil:
+		return err
+	case repeated:
+	case s.log.Full():
+		return partition.ErrDiskFull
+	default:
+		stored = sequenced{offset: s.addBatch(p, pr, b, a.Txn, now), timestamp: b.MaxTimestamp()}
 	}
+	if a.Offset = stored.offset; b.HasAppendTime() {
+		a.AppendTime = stored.timestamp
+	}
+	return nil
+}
+
+// addBatch gives a batch or marker its offset, and adds it to the open commit.
+func (s *Shard) addBatch(p *part, pr *producer, b record.Batch, txn, now int64) (offset int64) {
 	offset = p.next
 	p.next += int64(b.Offsets())
+	if b.Transactional() && pr.ahead.txn != txn {
+		s.addEntry(p, kindTxn, now, appendVarints(nil, b.ProducerID(), txn))
+		pr.ahead.enter(txn)
+	}
 	if pr != nil {
 		pr.ahead.add(b, offset, now)
 	}
 	head := s.add(p, kindBatch, now, record.ChecksummedFrom, b[record.ChecksummedFrom:], b.CRC())
 	copy(head, b)
 	record.Batch(head).Stamp(offset, s.record.Epoch)
-	return offset, p.start, nil
+	return offset
+}
+
+func (s *Shard) addEntry(p *part, k kind, now int64, body []byte) {
+	s.add(p, k, now, 0, body, frame.Checksum(body))
 }
 
 func (s *Shard) loadToWrite(id partition.ID, producerID int64) (*part, *producer, error) {
@@ -88,6 +114,6 @@ func (s *Shard) WriteState(id partition.ID, rows []partition.Row, done func(erro
 		done(err)
 		return
 	}
-	s.add(p, kindRows, s.clock.nowMillis(), 0, body, crc)
+	s.add(p, kindRows, s.clock.NowMillis(), 0, body, crc)
 	s.finish(done)
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/millrace-io/millrace/internal/catalog"
+	"github.com/millrace-io/millrace/internal/clock"
 	"github.com/millrace-io/millrace/internal/frame"
 	"github.com/millrace-io/millrace/internal/state"
 )
@@ -51,7 +52,7 @@ func (s *Shard) checkpoint(ctx context.Context) error {
 	defer side.Close()
 	write := func(r io.Reader) (catalog.Blob, error) { return side.WriteBlob(ctx, r) }
 	err = s.table.Save(write, func(files state.Files) error {
-		text, err := json.Marshal(description{checkpointVersion, s.clock.nowMillis(), s.clock.pauseLeft(), at, files, s.upkeep.usage})
+		text, err := json.Marshal(description{checkpointVersion, s.clock.NowMillis(), s.clock.PauseLeft(), at, files, s.upkeep.usage})
 		if err != nil {
 			return err
 		}
@@ -83,7 +84,7 @@ func (s *Shard) tailBytes() int64 { return s.loggedBytes.Load() - s.upkeep.saved
 // restore opens the state table as of the log's checkpoint.
 func (s *Shard) restore(ctx context.Context) (err error) {
 	checkpoints := s.log.Checkpoints()
-	s.clock = newClock(s.config.Tuning.Now, s.logger)
+	s.clock = clock.New(s.config.Tuning.Now, s.logger)
 	saved := description{Usage: usage{}}
 	if len(checkpoints) > 0 {
 		if saved, err = s.describe(ctx, checkpoints[0]); err != nil {
@@ -105,7 +106,7 @@ func (s *Shard) describe(ctx context.Context, c catalog.Checkpoint) (d descripti
 	if err := json.Unmarshal(text, &d); err != nil || d.Version != checkpointVersion {
 		return d, fmt.Errorf("a checkpoint of version %d: %w", d.Version, errors.Join(err, frame.ErrVersion))
 	}
-	s.clock.recall(d.Time, d.Pause)
+	s.clock.Recall(d.Time, d.Pause)
 	return d, nil
 }
 
@@ -130,7 +131,7 @@ func (s *Shard) absorb(ctx context.Context, other catalog.Checkpoint) (err error
 	lower := binary.BigEndian.AppendUint32(nil, other.Range.First)
 	upper := append(binary.BigEndian.AppendUint32(nil, other.Range.Last), bytes.Repeat([]byte{rowsEnd}, partitionKeyBytes)...)
 	for done := false; !done; {
-		if done, err = s.purge(lower, upper, true); err != nil {
+		if done, err = s.purge(lower, upper, foreign); err != nil {
 			return err
 		}
 	}

@@ -1,13 +1,11 @@
 package shard
 
 import (
-	"bytes"
 	"time"
 
 	"github.com/millrace-io/millrace/internal/frame"
 	"github.com/millrace-io/millrace/internal/memory"
 	"github.com/millrace-io/millrace/internal/partition"
-	"github.com/millrace-io/millrace/internal/record"
 )
 
 const (
@@ -189,47 +187,5 @@ func (s *Shard) abandon(err error) {
 	s.mu.Unlock()
 	for _, w := range waiters {
 		w.done(err)
-	}
-}
-
-// apply is the state machine. It reads no clock and no catalog, so replay
-// arrives at the same state. It needs s.mu, and the entry's producer loaded.
-func (s *Shard) apply(p *part, e entry, at frame.Address) {
-	const spanBytes, rowOverheadBytes = 64, 64
-	switch e.kind {
-	case kindBatch:
-		b := record.Batch(e.data)
-		p.noteEpoch(b.LeaderEpoch())
-		p.peakTimestamp = max(p.peakTimestamp, b.MaxTimestamp())
-		sp := span{
-			offset: b.BaseOffset(), offsets: b.Offsets(), bytes: int32(len(b)),
-			timestamp: b.MaxTimestamp(), peak: p.peakTimestamp, appended: e.time, at: at,
-		}
-		p.recent = append(p.recent, sp)
-		p.end, p.bytes = sp.end(), p.bytes+int64(len(b))
-		if pr := p.producers[b.ProducerID()]; pr != nil {
-			pr.committed.add(b, sp.offset, e.time)
-			pr.dirty = true
-		}
-		s.unflushed += spanBytes
-	case kindRows:
-		if p.rows == nil {
-			p.rows = map[string][]byte{}
-		}
-		eachRow(e.data, func(key, value []byte) {
-			p.rows[string(key)] = bytes.Clone(value)
-			s.unflushed += rowOverheadBytes + len(key) + len(value)
-		})
-	case kindTrim:
-		p.trim(decodeTrim(e.data))
-		for id, pr := range p.producers {
-			if pr.committed.n > 0 && pr.committed.lastAppend < p.producersBefore && pr.ahead == pr.committed {
-				p.remember(id, window{})
-			}
-		}
-	}
-	if !p.dirty {
-		p.dirty = true
-		s.dirty = append(s.dirty, p)
 	}
 }

@@ -33,6 +33,9 @@ const (
 	kindRows kind = 2
 	// kindTrim holds a decision of retention, as a trim.
 	kindTrim kind = 3
+	// kindTxn holds a producer's id, and the number of the transaction that its
+	// next batches and marker belong to.
+	kindTxn kind = 4
 )
 
 type entry struct {
@@ -60,30 +63,40 @@ func decodeEntry(raw frame.Entry) (entry, error) {
 		kind: kind(b[1]), time: int64(le.Uint64(b[14:])), data: b[entryHeadBytes:],
 		id: partition.ID{Topic: partition.TopicID(le.Uint64(b[2:])), Index: int32(le.Uint32(b[10:]))},
 	}
-	if e.kind < kindBatch || e.kind > kindTrim {
+	if e.kind < kindBatch || e.kind > kindTxn {
 		return entry{}, fmt.Errorf("an entry of kind %d: %w", e.kind, frame.ErrVersion)
 	}
 	return e, nil
 }
 
 func (e entry) producerID() int64 {
-	if e.kind != kindBatch {
+	switch e.kind {
+	case kindBatch:
+		return record.Batch(e.data).ProducerID()
+	case kindTxn:
+		producer, _ := decodeTxn(e.data)
+		return producer
+	default:
 		return noProducer
 	}
-	return record.Batch(e.data).ProducerID()
+}
+
+func decodeTxn(b []byte) (producer, number int64) {
+	r := varints{b: b}
+	return r.next(), r.next()
 }
 
 // trim moves a partition's start, and forgets its producers that have been idle
 // since before a time.
 type trim struct {
-	start, freedBytes, producersBefore int64
+	start, producersBefore int64
 }
 
-func (t trim) encode() []byte { return appendVarints(nil, t.start, t.freedBytes, t.producersBefore) }
+func (t trim) encode() []byte { return appendVarints(nil, t.start, t.producersBefore) }
 
 func decodeTrim(b []byte) trim {
 	r := varints{b: b}
-	return trim{start: r.next(), freedBytes: r.next(), producersBefore: r.next()}
+	return trim{start: r.next(), producersBefore: r.next()}
 }
 
 func encodeRows(rows []partition.Row) (b []byte) {
@@ -146,7 +159,7 @@ type Description struct {
 // Describe explains an intact entry of a log or of repack's output.
 func Describe(raw frame.Entry) (Description, error) {
 	e, err := decodeEntry(raw)
-	d := Description{Kind: [...]string{kindBatch: "batch", kindRows: "state", kindTrim: "trim"}[e.kind], Partition: e.id}
+	d := Description{Kind: [...]string{kindBatch: "batch", kindRows: "state", kindTrim: "trim", kindTxn: "transaction"}[e.kind], Partition: e.id}
 	if e.kind == kindBatch {
 		d.Batch = e.data
 	}

@@ -14,6 +14,7 @@ type snapshot struct {
 	part      *part
 	head      head
 	spans     []span
+	aborts    []abort
 	rows      map[string][]byte
 	producers []producerSnapshot
 }
@@ -41,6 +42,10 @@ func (s *Shard) flush() (frame.Address, error) {
 				c.set(chunkKey(id, chunk), value)
 				s.upkeep.usage.add(chunk)
 			}
+			for _, a := range snap.aborts {
+				value = a.encode(value[:0])
+				c.set(numberedKey(id, rowAbort, a.Last), value)
+			}
 			for _, pr := range snap.producers {
 				value = pr.encode(value[:0])
 				c.set(numberedKey(id, rowProducer, pr.id), value)
@@ -62,8 +67,8 @@ func (s *Shard) flush() (frame.Address, error) {
 	defer s.mu.Unlock()
 	for _, snap := range snapshots {
 		p := snap.part
-		// Readers may still hold the old slice, so it is never reused.
-		p.recent, p.flushing = slices.Clone(p.recent[len(snap.spans):]), nil
+		// Readers may still hold the old slices, so they are never reused.
+		p.recent, p.aborts, p.flushing = slices.Clone(p.recent[len(snap.spans):]), slices.Clone(p.aborts[len(snap.aborts):]), nil
 	}
 	return at, nil
 }
@@ -80,7 +85,7 @@ func (s *Shard) snapshot() ([]snapshot, frame.Address) {
 				producers, pr.dirty = append(producers, producerSnapshot{id, pr.committed}), false
 			}
 		}
-		snapshots[i] = snapshot{part: p, head: p.head, spans: p.recent, rows: p.rows, producers: producers[first:]}
+		snapshots[i] = snapshot{part: p, head: p.head, spans: p.recent, aborts: p.aborts, rows: p.rows, producers: producers[first:]}
 		p.rows, p.flushing, p.dirty = nil, p.rows, false
 	}
 	clear(s.dirty)

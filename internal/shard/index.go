@@ -92,7 +92,11 @@ func (s *Shard) eachStored(id partition.ID, offset int64, visit func(span) bool)
 type view struct {
 	id partition.ID
 	head
-	recent []span // shared: the partition only appends to it or replaces it
+	// These are shared: the partition only appends to them or replaces them.
+	recent []span
+	aborts []abort
+	// reapings is the shard's count when the view was taken.
+	reapings uint64
 }
 
 func (v view) storedEnd() int64 {

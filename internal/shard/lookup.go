@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 
@@ -19,46 +18,56 @@ func (s *Shard) OffsetAt(ctx context.Context, id partition.ID, timestamp int64) 
 	if err := s.Confirm(ctx); err != nil {
 		return nowhere, err
 	}
-	for {
-		sp, found, err := s.spanAt(id, timestamp)
-		if err != nil || !found {
+	for from := int64(0); ; {
+		sp, start, err := s.spanAt(id, timestamp, from)
+		if err != nil || sp.offsets == 0 {
 			return nowhere, err
 		}
 		target := timestamp
 		if timestamp == partition.MaxTimestamp {
 			target = sp.timestamp
 		}
-		position, err := s.search(ctx, id, sp.offset, target)
-		if !errors.Is(err, partition.ErrOutOfRange) { // else retention took it meanwhile
+		switch position, err := s.search(ctx, id, max(sp.offset, start), target); {
+		case errors.Is(err, partition.ErrOutOfRange): // retention took it meanwhile
+		case err == nil && position == nowhere: // the record that matched is no longer kept
+			from = sp.end()
+		default:
 			return position, err
 		}
 	}
 }
 
-// spanAt finds the first kept batch that reaches timestamp.
-func (s *Shard) spanAt(id partition.ID, timestamp int64) (best span, found bool, err error) {
+// spanAt finds the first kept batch from an offset on that reaches timestamp, if
+// there is one, and the partition's start.
+func (s *Shard) spanAt(id partition.ID, timestamp, from int64) (best span, start int64, err error) {
 	v, err := s.look(id)
 	if err != nil {
-		return best, false, err
+		return best, 0, err
 	}
 	defer s.tableUsers.Done()
 	wantMax := timestamp == partition.MaxTimestamp
 	if wantMax {
 		timestamp = v.peakTimestamp
 	}
-	from, err := s.firstAtPeak(v, timestamp)
-	if err != nil {
-		return best, false, err
+	earliest, err := s.firstAtPeak(v, timestamp)
+	if err == nil {
+		err = s.each(v, max(from, earliest), func(sp span) bool {
+			if sp.timestamp >= timestamp {
+				best = sp
+			}
+			return best.offsets == 0
+		})
 	}
-	// If the peak itself has expired, from is the start, and this reads it all.
-	best.timestamp = math.MinInt64
-	err = s.each(v, from, func(sp span) bool {
-		if sp.timestamp >= timestamp || (wantMax && sp.timestamp > best.timestamp) {
-			best, found = sp, true
-		}
-		return sp.timestamp < timestamp
-	})
-	return best, found, err
+	if err == nil && wantMax && best.offsets == 0 {
+		// The peak itself is gone, and the next highest may be anywhere.
+		err = s.each(v, max(from, v.start), func(sp span) bool {
+			if best.offsets == 0 || sp.timestamp > best.timestamp {
+				best = sp
+			}
+			return true
+		})
+	}
+	return best, v.start, err
 }
 
 func (s *Shard) search(ctx context.Context, id partition.ID, offset, timestamp int64) (partition.Position, error) {
@@ -93,23 +102,15 @@ func (s *Shard) EpochEnd(ctx context.Context, id partition.ID, epoch int32) (par
 
 // ScanState is partition.State's.
 func (s *Shard) ScanState(id partition.ID, prefix []byte, visit func(key, value []byte) error) error {
-	s.mu.Lock()
-	p, _, err := s.load(id, noProducer)
-	if err == nil {
-		err = s.useTable()
-	}
+	newer := map[string][]byte{}
+	stored, done, err := s.freeze(id, func(p *part) {
+		maps.Copy(newer, p.flushing)
+		maps.Copy(newer, p.rows)
+	})
 	if err != nil {
-		s.mu.Unlock()
 		return err
 	}
-	defer s.tableUsers.Done()
-	// Taken together, these two are the state at one moment.
-	stored := s.table.NewSnapshot()
-	newer := map[string][]byte{}
-	maps.Copy(newer, p.flushing)
-	maps.Copy(newer, p.rows)
-	s.mu.Unlock()
-	defer stored.Close()
+	defer done()
 
 	maps.DeleteFunc(newer, func(key string, _ []byte) bool { return !strings.HasPrefix(key, string(prefix)) })
 	keys := slices.Sorted(maps.Keys(newer))

@@ -10,6 +10,7 @@ type Metrics struct {
 	tailBytes, diskBytes        prometheus.Counter
 	failedReads                 prometheus.Counter
 	expiredBytes, repackedBytes prometheus.Counter
+	compactedBytes, compactions prometheus.Counter
 	checkpointSeconds           prometheus.Histogram
 }
 
@@ -21,11 +22,13 @@ func NewMetrics(r prometheus.Registerer) *Metrics {
 	}
 	read := factory.NewCounterVec(options("read_bytes_total", "Bytes of batches read, by where they came from."), []string{"source"})
 	return &Metrics{
-		tailBytes:     read.WithLabelValues("memory"),
-		diskBytes:     read.WithLabelValues("disk"),
-		failedReads:   factory.NewCounter(options("read_failures_total", "Reads that no replica could answer.")),
-		expiredBytes:  factory.NewCounter(options("retention_expired_bytes_total", "Bytes of batches that retention has expired.")),
-		repackedBytes: factory.NewCounter(options("repack_copied_bytes_total", "Live bytes copied in order to free dead ones.")),
+		tailBytes:      read.WithLabelValues("memory"),
+		diskBytes:      read.WithLabelValues("disk"),
+		failedReads:    factory.NewCounter(options("read_failures_total", "Reads that no replica could answer.")),
+		expiredBytes:   factory.NewCounter(options("retention_expired_bytes_total", "Bytes of batches that retention has expired.")),
+		repackedBytes:  factory.NewCounter(options("repack_copied_bytes_total", "Live bytes copied in order to free dead ones.")),
+		compactedBytes: factory.NewCounter(options("compaction_removed_bytes_total", "Bytes of batches that compaction has removed.")),
+		compactions:    factory.NewCounter(options("compaction_passes_total", "Passes of compaction over a partition.")),
 		checkpointSeconds: factory.NewHistogram(prometheus.HistogramOpts{
 			Namespace: "millrace", Name: "checkpoint_seconds", Help: "Time taken by a checkpoint of a shard's state.",
 			Buckets: prometheus.ExponentialBuckets(0.002, 2, 12),

@@ -2,45 +2,9 @@ package shard
 
 import (
 	"math"
-	"slices"
 
 	"github.com/millrace-io/millrace/internal/partition"
 )
-
-// head is a partition's committed summary.
-type head struct {
-	start, end int64
-	bytes      int64
-	// peakTimestamp is the largest record timestamp that it has ever held.
-	peakTimestamp int64
-	// producersBefore is the append time below which producers are forgotten.
-	producersBefore int64
-	// epochs says where each leader epoch that appended began. It is replaced,
-	// never changed, so a copy of the head stays valid.
-	epochs []epochStart
-}
-
-type epochStart struct {
-	epoch  int32
-	offset int64
-}
-
-func (h head) encode(b []byte) []byte {
-	b = appendVarints(b, h.start, h.end, h.bytes, h.peakTimestamp, h.producersBefore)
-	for _, e := range h.epochs {
-		b = appendVarints(b, int64(e.epoch), e.offset)
-	}
-	return b
-}
-
-func decodeHead(b []byte) head {
-	r := varints{b: b}
-	h := head{start: r.next(), end: r.next(), bytes: r.next(), peakTimestamp: r.next(), producersBefore: r.next()}
-	for len(r.b) > 0 {
-		h.epochs = append(h.epochs, epochStart{epoch: int32(r.next()), offset: r.next()})
-	}
-	return h
-}
 
 // part is a partition in use. An idle one is only its rows in the state table.
 type part struct {
@@ -50,6 +14,8 @@ type part struct {
 	next int64
 	// recent is the end of the index, which the table may not have yet.
 	recent []span
+	// aborts is the aborted transactions whose markers are in recent.
+	aborts []abort
 	// producers caches the table's, and notes those that it lacks.
 	producers map[int64]*producer
 	// rows are changes to the state that the table lacks, and flushing those
@@ -116,7 +82,7 @@ func (s *Shard) readPart(id partition.ID, withHead bool, producerID int64) (p *p
 }
 
 func (p *part) remember(producerID int64, stored window) {
-	if stored.lastAppend < p.producersBefore {
+	if stored.expired(p.producersBefore) {
 		stored = window{}
 	}
 	if p.producers == nil {
@@ -130,38 +96,6 @@ func (p *part) catchUp(producerID int64) {
 	p.next = max(p.next, p.end)
 	if pr := p.producers[producerID]; pr != nil {
 		pr.ahead = pr.committed
-	}
-}
-
-// noteEpoch records that a batch of epoch is about to be added.
-func (h *head) noteEpoch(epoch int32) {
-	if n := len(h.epochs); n == 0 || h.epochs[n-1].epoch < epoch {
-		h.epochs = append(slices.Clip(h.epochs), epochStart{epoch, h.end})
-	}
-}
-
-// epochEnd answers for an epoch that has begun.
-func (h head) epochEnd(epoch int32) partition.Position {
-	found := partition.Position{Epoch: epoch, Offset: h.end}
-	for _, e := range h.epochs {
-		if e.epoch > epoch {
-			found.Offset = e.offset
-			break
-		}
-		found.Epoch = e.epoch
-	}
-	return found
-}
-
-func (h *head) trim(t trim) {
-	h.producersBefore = max(h.producersBefore, t.producersBefore)
-	if t.start <= h.start {
-		return
-	}
-	// The batches that it trims may be among those given up as lost.
-	h.start, h.end, h.bytes = t.start, max(h.end, t.start), max(0, h.bytes-t.freedBytes)
-	for len(h.epochs) > 1 && h.epochs[1].offset <= h.start {
-		h.epochs = h.epochs[1:]
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/millrace-io/millrace/internal/frame"
 	"github.com/millrace-io/millrace/internal/ledger"
@@ -19,6 +20,8 @@ const (
 	// Neighbouring entries are read together, gaps and all, within these bounds.
 	maxGapBytes = 2 * memory.Alignment
 	maxRunBytes = 2 << 20
+	// maxReadAttempts bounds how often a read follows batches that keep moving.
+	maxReadAttempts = 3
 )
 
 // look returns a view of a partition. The caller must call s.tableUsers.Done if
@@ -30,7 +33,7 @@ func (s *Shard) look(id partition.ID) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
-	return view{id: id, head: p.head, recent: p.recent}, s.useTable()
+	return view{id: id, head: p.head, recent: p.recent, aborts: p.aborts, reapings: s.reapings}, s.useTable()
 }
 
 func (s *Shard) headOf(id partition.ID) (head, error) {
@@ -42,7 +45,7 @@ func (s *Shard) headOf(id partition.ID) (head, error) {
 }
 
 func (s *Shard) boundsOf(h head) partition.Bounds {
-	return partition.Bounds{Start: h.start, End: h.end, Bytes: h.bytes, Epoch: s.record.Epoch}
+	return partition.Bounds{Start: h.start, End: h.end, Stable: h.stable(), Bytes: h.bytes, Epoch: s.record.Epoch}
 }
 
 // Bounds is partition.Service's.
@@ -56,70 +59,129 @@ func (s *Shard) Bounds(ctx context.Context, id partition.ID) (partition.Bounds, 
 
 // Read is partition.Service's.
 func (s *Shard) Read(ctx context.Context, id partition.ID, offset int64, maxBytes int, into *partition.Batches) (partition.Bounds, error) {
-	for attempt := 0; ; attempt++ {
-		h, spans, err := s.locate(id, offset, maxBytes, len(into.List) == 0)
+	for attempt := 0; ; {
+		found, err := s.locate(id, offset, maxBytes, into)
+		if errors.Is(err, errReaped) {
+			continue
+		}
 		if err != nil {
 			return partition.Bounds{}, err
 		}
-		if offset < h.start || offset > h.end {
+		bounds := s.boundsOf(found.head)
+		if offset < found.start || offset > found.end {
 			if err := s.Confirm(ctx); err != nil {
 				return partition.Bounds{}, err
 			}
-			return s.boundsOf(h), partition.ErrOutOfRange
+			return bounds, partition.ErrOutOfRange
 		}
 		before := len(into.List)
-		if err = s.fetch(ctx, id, spans, into); errors.Is(err, ledger.ErrLost) && len(into.List) == before {
-			err = s.salvage(ctx, id, spans, into)
+		if found.holeEnd > offset {
+			addGap(into, span{offset: offset, offsets: int32(min(found.holeEnd-offset, math.MaxInt32)), timestamp: -1})
+		} else if err = s.fetch(ctx, id, found.spans, into); errors.Is(err, ledger.ErrLost) && len(into.List) == before {
+			err = s.salvage(ctx, id, found.spans, into)
 		}
-		switch {
-		case err == nil || len(into.List) > before:
-			return s.boundsOf(h), nil
+		switch attempt++; {
+		case len(into.List) > before:
+			into.Aborted = append(into.Aborted, found.aborted...)
+			return bounds, nil
+		case err == nil:
+			return bounds, nil
 		case ctx.Err() != nil:
-			return s.boundsOf(h), ctx.Err()
-		case !errors.Is(err, ledger.ErrGone) || attempt > 1:
+			return bounds, ctx.Err()
+		case !errors.Is(err, ledger.ErrGone) || attempt == maxReadAttempts:
 			s.config.Metrics.failedReads.Inc()
-			return s.boundsOf(h), s.unreadable(err)
+			return bounds, s.unreadable(err)
 		}
 		// Retention or repack dropped the ledger after we had looked it up.
 	}
 }
 
-// locate finds the batches for a read. The head that it returns is no older
-// than they are, so retention cannot have left a gap in them unnoticed.
-func (s *Shard) locate(id partition.ID, offset int64, maxBytes int, atLeastOne bool) (head, []span, error) {
-	v, err := s.look(id)
-	if err != nil {
-		return head{}, nil, err
-	}
-	defer s.tableUsers.Done()
-	if offset < v.start || offset >= v.end {
-		return v.head, nil, nil
-	}
-	if offset >= v.storedEnd() {
-		spans := v.recent[firstAfter(v.recent, offset):]
-		n := 0
-		for n < min(len(spans), maxReadSpans) && fits(spans[n], &maxBytes, atLeastOne && n == 0) {
-			n++
-		}
-		return v.head, spans[:n], nil
-	}
-	spans, err := s.collect(v, offset, maxBytes, atLeastOne)
-	if err != nil {
-		return head{}, nil, err
-	}
-	h, err := s.headOf(id)
-	return h, spans, err
+var errReaped = errors.New("compaction has overtaken the view")
+
+// located is what a read is to return. Its head is no older than its spans, so
+// retention cannot have left a gap in them unnoticed.
+type located struct {
+	head
+	spans   []span
+	aborted []partition.Aborted
+	// holeEnd is set if nothing is left between the read's offset and there.
+	holeEnd int64
 }
 
-func (s *Shard) collect(v view, offset int64, maxBytes int, atLeastOne bool) (spans []span, err error) {
+func (s *Shard) locate(id partition.ID, offset int64, maxBytes int, into *partition.Batches) (found located, err error) {
+	v, err := s.look(id)
+	if err != nil {
+		return found, err
+	}
+	defer s.tableUsers.Done()
+	end, atLeastOne := v.end, len(into.List) == 0
+	if into.Committed {
+		end = v.stable()
+	}
+	if found.head = v.head; offset < v.start || offset >= end {
+		return found, nil
+	}
+	n, hole := 0, true
+	take := func(sp span) bool {
+		if sp.offset >= end {
+			return false
+		}
+		hole = false
+		if n == maxReadSpans || !fits(sp, &maxBytes, atLeastOne && n == 0) {
+			return false
+		}
+		n++
+		return true
+	}
+	inMemory := offset >= v.storedEnd()
+	if inMemory {
+		spans := v.recent[firstAfter(v.recent, offset):]
+		for _, sp := range spans {
+			if !take(sp) {
+				break
+			}
+		}
+		found.spans = spans[:n]
+	} else if found.spans, err = s.collect(v, offset, take); err != nil {
+		return found, err
+	}
+	if hole && fits(span{bytes: record.HeaderBytes}, &maxBytes, atLeastOne) {
+		found.holeEnd = end
+	}
+	if into.Committed && n > 0 {
+		found.aborted, err = s.aborted(nil, v, offset, found.spans[n-1].end())
+	}
+	if err != nil || inMemory {
+		return found, err
+	}
+	now, err := s.look(id)
+	if err != nil {
+		return found, err
+	}
+	s.tableUsers.Done()
+	if found.head = now.head; now.reapings != v.reapings {
+		return found, errReaped
+	}
+	return found, nil
+}
+
+// collect returns the view's spans from offset on, for as long as take accepts them.
+func (s *Shard) collect(v view, offset int64, take func(span) bool) (spans []span, err error) {
 	err = s.each(v, offset, func(sp span) bool {
-		if !fits(sp, &maxBytes, atLeastOne && len(spans) == 0) {
+		if !take(sp) {
 			return false
 		}
 		spans = append(spans, sp)
-		return len(spans) < maxReadSpans
+		return true
 	})
 	return spans, err
+}
+
+// addGap adds an empty batch in place of a span, which moves a consumer on.
+func addGap(into *partition.Batches, sp span) {
+	buffer := memory.Get(record.HeaderBytes)
+	defer buffer.Release()
+	into.Add(record.Gap(buffer.Bytes, sp.offset, sp.offsets, sp.timestamp), buffer)
 }
 
 func fits(sp span, roomBytes *int, anyway bool) bool {

@@ -3,14 +3,12 @@ package shard
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/frame"
-	"github.com/millrace-io/millrace/internal/ledger"
 	"github.com/millrace-io/millrace/internal/memory"
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/record"
@@ -29,11 +27,9 @@ const (
 // transaction on the log.
 type repack struct {
 	inputs []catalog.LedgerID
-	output *ledger.Side
-	commit frame.Commit
+	output *output
 	// moves is in order of offset within each partition.
 	moves map[partition.ID][]move
-	err   error
 }
 
 type move struct {
@@ -42,19 +38,19 @@ type move struct {
 }
 
 func (s *Shard) startRepack(ctx context.Context, limitBytes int64) {
-	u := &s.upkeep
-	if u.repacked != nil || time.Since(u.repackedAt) < s.config.Tuning.SweepInterval {
+	if !s.upkeep.repack.ready() {
 		return
 	}
-	r := &repack{inputs: s.chooseInputs(limitBytes), moves: map[partition.ID][]move{}}
-	if len(r.inputs) == 0 {
+	inputs := s.chooseInputs(limitBytes)
+	if len(inputs) == 0 {
 		return
 	}
-	result := make(chan *repack, 1)
-	u.repacked = result
-	s.running.Go(func() {
-		r.err = s.copyLive(ctx, r)
-		result <- r
+	s.start(ctx, &s.upkeep.repack, "repack", s.config.Tuning.SweepInterval, func(out *output) error {
+		r := &repack{inputs: inputs, output: out, moves: map[partition.ID][]move{}}
+		if err := s.copyLive(ctx, r); err != nil {
+			return err
+		}
+		return s.inUpkeep(ctx, func() error { return s.install(r) })
 	})
 }
 
@@ -133,14 +129,7 @@ func (s *Shard) copyLive(ctx context.Context, r *repack) error {
 	if err != nil {
 		return err
 	}
-	// Like upkeep's, these changes to the log's record must not be interrupted.
-	life := s.log.Life()
-	if r.output, err = s.log.NewSide(life, frame.Repacked); err != nil {
-		return err
-	}
-	ids := slices.SortedFunc(maps.Keys(extents), func(a, b partition.ID) int {
-		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Index, b.Index))
-	})
+	ids := slices.SortedFunc(maps.Keys(extents), compareIDs)
 	for _, id := range ids {
 		if !s.holds(id) {
 			continue
@@ -161,10 +150,7 @@ func (s *Shard) copyLive(ctx context.Context, r *repack) error {
 			return err
 		}
 	}
-	if err := r.send(ctx); err != nil {
-		return err
-	}
-	return r.output.Seal(life)
+	return r.output.seal(ctx)
 }
 
 func (s *Shard) copyRun(ctx context.Context, r *repack, id partition.ID, run []span, size int) error {
@@ -174,47 +160,20 @@ func (s *Shard) copyRun(ctx context.Context, r *repack, id partition.ID, run []s
 		return err
 	}
 	for _, sp := range run {
-		if r.commit.Room() < sp.entryBytes() {
-			if err := r.send(ctx); err != nil {
-				return err
-			}
-			r.commit = frame.NewCommit(max(slabBytes, frame.CommitHeaderBytes+sp.entryBytes()))
+		to, err := r.output.reserve(ctx, sp.entryBytes())
+		if err != nil {
+			return err
 		}
-		r.moves[id] = append(r.moves[id], move{offset: sp.offset, from: sp.at, to: r.output.Next().Plus(len(r.commit.Bytes))})
-		r.commit.Copy(entryIn(window.Bytes, run, sp))
+		r.moves[id] = append(r.moves[id], move{offset: sp.offset, from: sp.at, to: to})
+		r.output.commit.Copy(entryIn(window.Bytes, run, sp))
 		s.config.Metrics.repackedBytes.Add(float64(sp.entryBytes()))
 	}
 	return nil
 }
 
-func (r *repack) send(ctx context.Context) error {
-	c := r.commit
-	if r.commit = (frame.Commit{}); c.Buffer == nil {
-		return nil
-	}
-	return r.output.Append(ctx, c)
-}
-
-func (r *repack) close() {
-	if r.commit.Buffer != nil {
-		r.commit.Buffer.Release()
-	}
-	if r.output != nil {
-		r.output.Close()
-	}
-}
-
 // install repoints each span that is still where the copy found it. Those that
 // have died since are simply not there.
 func (s *Shard) install(r *repack) error {
-	defer r.close()
-	if errors.Is(r.err, ledger.ErrGone) {
-		return nil // an input died altogether
-	}
-	if r.err != nil {
-		s.upkeep.repackedAt = time.Now().Add(s.config.Tuning.SettleTime)
-		return r.err
-	}
 	use := s.upkeep.usage
 	for id, moves := range r.moves {
 		err := s.write(func(c changes) error {
@@ -224,7 +183,7 @@ func (s *Shard) install(r *repack) error {
 						moves = moves[1:]
 					}
 					if len(moves) > 0 && moves[0].from == spans[i].at {
-						use.remove(spans[i:i+1], false)
+						use.remove(spans[i:i+1], replaced)
 						spans[i].at, moves = moves[0].to, moves[1:]
 						use.add(spans[i : i+1])
 					}

@@ -19,6 +19,7 @@ const (
 	rowIndex    = 'i' // then the last offset (8) in a chunk of the index
 	rowProducer = 'p' // then a producer's id (8)
 	rowState    = 's' // then a key of the partition's State
+	rowAbort    = 't' // then the offset (8) of an aborted transaction's marker
 	rowsEnd     = 0xff
 
 	partitionKeyBytes = 16
@@ -34,6 +35,8 @@ func rowKey(id partition.ID, row byte) []byte {
 func numberedKey(id partition.ID, row byte, n int64) []byte {
 	return binary.BigEndian.AppendUint64(rowKey(id, row), uint64(n))
 }
+
+func numberIn(key []byte) int64 { return int64(binary.BigEndian.Uint64(key[partitionKeyBytes+1:])) }
 
 func partitionOf(key []byte) partition.ID {
 	be := binary.BigEndian
@@ -82,6 +85,26 @@ func (s *Shard) useTable() error {
 	}
 	s.tableUsers.Add(1)
 	return nil
+}
+
+// freeze returns the table as it was while inspect looked at a partition in
+// memory. Taken together, the two are its state at one moment.
+func (s *Shard) freeze(id partition.ID, inspect func(*part)) (stored pebble.Reader, done func(), err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p, _, err := s.load(id, noProducer)
+	if err == nil {
+		err = s.useTable()
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	inspect(p)
+	snapshot := s.table.NewSnapshot()
+	return snapshot, func() {
+		_ = snapshot.Close() // it cannot fail
+		s.tableUsers.Done()
+	}, nil
 }
 
 // changes is a write to the state table. Adding to a batch that has no index

@@ -5,21 +5,17 @@ import (
 	"errors"
 
 	"github.com/millrace-io/millrace/internal/ledger"
-	"github.com/millrace-io/millrace/internal/memory"
 	"github.com/millrace-io/millrace/internal/partition"
-	"github.com/millrace-io/millrace/internal/record"
 )
 
 // salvage is fetch for spans of which some were given up as lost. It adds those
-// before the first such, or an empty batch in its place, which moves a consumer on.
+// before the first such, or an empty batch in its place.
 func (s *Shard) salvage(ctx context.Context, id partition.ID, spans []span, into *partition.Batches) error {
 	for n := len(spans) / 2; n > 0; n /= 2 {
 		if err := s.fetch(ctx, id, spans[:n], into); !errors.Is(err, ledger.ErrLost) {
 			return err
 		}
 	}
-	buffer := memory.Get(record.HeaderBytes)
-	defer buffer.Release()
-	into.Add(record.Gap(buffer.Bytes, spans[0].offset, spans[0].offsets, spans[0].timestamp), buffer)
+	addGap(into, spans[0])
 	return nil
 }

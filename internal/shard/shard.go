@@ -5,7 +5,8 @@
 // the commit being gathered. When the log reports a commit, apply makes it
 // visible; replay after a take-over runs the very same apply. Both touch only
 // memory. One upkeep goroutine moves committed state into the state table,
-// applies retention and takes checkpoints, and a second copies for repack.
+// applies retention and takes checkpoints. Repack and compaction copy on
+// goroutines of their own, and hand it their results.
 //
 // Any failure whose outcome is unknown ends the Shard. Opening it again is the
 // one path of recovery.
@@ -24,6 +25,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/millrace-io/millrace/internal/catalog"
+	"github.com/millrace-io/millrace/internal/clock"
 	"github.com/millrace-io/millrace/internal/frame"
 	"github.com/millrace-io/millrace/internal/ledger"
 	"github.com/millrace-io/millrace/internal/memory"
@@ -44,6 +46,9 @@ type Tuning struct {
 	// ProducerExpiry is how long an idle producer's sequence is remembered: by
 	// default a day.
 	ProducerExpiry time.Duration
+	// CompactionBytes bounds the keys that one pass of compaction remembers: by
+	// default 64 MiB.
+	CompactionBytes int
 	// Now reads the wall clock.
 	Now func() time.Time
 }
@@ -56,9 +61,12 @@ type Config struct {
 	Reads    *memory.Pool
 	Cache    *pebble.Cache
 	Watchers *partition.Watchers
-	Logger   *slog.Logger
-	Metrics  *Metrics
-	Tuning   Tuning
+	// Compacting has room for one. A shard holds it while it compacts, so a node
+	// spends CompactionBytes once.
+	Compacting chan struct{}
+	Logger     *slog.Logger
+	Metrics    *Metrics
+	Tuning     Tuning
 }
 
 // Shard is one tenure of a shard on this node. It is safe for concurrent use.
@@ -67,7 +75,7 @@ type Shard struct {
 	record catalog.Shard
 	log    *ledger.Log
 	table  *state.Table
-	clock  *clock
+	clock  *clock.Clock
 	logger *slog.Logger
 
 	upkeep      upkeep
@@ -86,7 +94,10 @@ type Shard struct {
 	// evictions counts the times that state left memory, which makes stale
 	// whatever was being read from the table meanwhile.
 	evictions uint64
-	dirty     []*part
+	// reapings counts the times that compaction removed rows of aborted
+	// transactions, whose batches a view from before may still lead to.
+	reapings uint64
+	dirty    []*part
 	// unflushed estimates the bytes of committed state that are only in memory.
 	unflushed int
 	// applied is where the log's next commit to be applied lies.
@@ -99,6 +110,7 @@ func Open(ctx context.Context, config Config, id catalog.ShardID) (_ *Shard, err
 	t.SweepInterval = cmp.Or(t.SweepInterval, time.Second)
 	t.SettleTime = cmp.Or(t.SettleTime, 10*time.Second)
 	t.ProducerExpiry = cmp.Or(t.ProducerExpiry, 24*time.Hour)
+	t.CompactionBytes = cmp.Or(t.CompactionBytes, 64<<20)
 	if t.Now == nil {
 		t.Now = time.Now
 	}
@@ -136,7 +148,7 @@ func (s *Shard) replay(ctx context.Context) error {
 			return fmt.Errorf("%s: %w", at, err)
 		}
 		s.loggedBytes.Add(int64(len(raw)))
-		s.clock.recall(e.time, 0)
+		s.clock.Recall(e.time, 0)
 		if !s.holds(e.id) {
 			return nil
 		}

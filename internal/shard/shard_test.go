@@ -4,12 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"log/slog"
 	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/millrace-io/millrace/internal/partition"
@@ -124,29 +122,6 @@ func TestRepackFreesWhatExpiredAndKeepsWhatSharedItsLedger(t *testing.T) {
 			t.Fatalf("an emptied partition has bounds %+v", got)
 		}
 	}
-}
-
-func TestAClockJumpPausesDeletionUntilItHasStood(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var skew time.Duration
-		c := newClock(func() time.Time { return time.Now().Add(skew) }, slog.New(slog.DiscardHandler))
-		want := func(trusted bool, believedSkew time.Duration) {
-			t.Helper()
-			if got := c.trusted(); got != trusted || c.nowMillis() != time.Now().Add(believedSkew).UnixMilli() {
-				t.Fatalf("with a skew of %v: trusted is %v, and the time is off by %d ms", skew, got, c.nowMillis()-time.Now().UnixMilli())
-			}
-		}
-		skew = time.Second
-		want(true, time.Second)
-		skew = 1000 * time.Hour
-		want(false, time.Second)
-		skew = 0
-		want(true, 0)
-		skew = 1000 * time.Hour
-		want(false, 0)
-		time.Sleep(doubtTime)
-		want(true, skew)
-	})
 }
 
 // BenchmarkAppend is a request of 1,000 small batches, from the call to the sync.

@@ -1,13 +1,13 @@
 package shard
 
 import (
+	"context"
 	"errors"
 	"math"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 
-	"github.com/millrace-io/millrace/internal/frame"
 	"github.com/millrace-io/millrace/internal/partition"
 )
 
@@ -23,6 +23,8 @@ type sweep struct {
 	// producers is set for the occasional round that expires producers too.
 	producers   bool
 	producersAt time.Time
+	// now is the last step's time, which is long ago if the clock is in doubt.
+	now int64
 }
 
 type verdict struct {
@@ -48,9 +50,10 @@ func (s *Shard) sweepStep() error {
 		return err
 	}
 	now := int64(math.MinInt64 / 2)
-	if s.clock.trusted() {
-		now = s.clock.nowMillis()
+	if s.clock.Trusted() {
+		now = s.clock.NowMillis()
 	}
+	sw.now = now
 	var trims, prunes []verdict
 	for _, v := range views {
 		if !s.holds(v.id) {
@@ -69,11 +72,14 @@ func (s *Shard) sweepStep() error {
 		if prune {
 			prunes = append(prunes, verdict{v.id, t})
 		}
+		if err := s.considerCompacting(v, now); err != nil {
+			return err
+		}
 	}
 	if len(prunes) == 0 {
 		return nil
 	}
-	if err := s.logTrims(trims); err != nil {
+	if err := s.logTrims(s.log.Life(), trims); err != nil {
 		return err
 	}
 	return s.write(func(c changes) (err error) {
@@ -115,15 +121,15 @@ func (s *Shard) judge(v view, now int64) (t trim, prune bool, err error) {
 		return t, false, nil
 	}
 	keepMillis, keepBytes := topic.Retention()
-	budget := sweepRows * chunkSpans
+	budget, leftBytes := sweepRows*chunkSpans, v.bytes
 	err = s.eachStored(v.id, 0, func(sp span) bool {
-		if sp.offset >= v.start {
+		if leftBytes -= int64(sp.bytes); sp.end() > v.start {
 			tooOld := keepMillis >= 0 && now-sp.appended > keepMillis
-			tooMuch := keepBytes >= 0 && v.bytes-t.freedBytes-int64(sp.bytes) >= keepBytes
+			tooMuch := keepBytes >= 0 && leftBytes >= keepBytes
 			if !tooOld && !tooMuch {
 				return false
 			}
-			t.start, t.freedBytes = sp.end(), t.freedBytes+int64(sp.bytes)
+			t.start = sp.end()
 		}
 		prune = true
 		budget--
@@ -139,49 +145,81 @@ func (s *Shard) judge(v view, now int64) (t trim, prune bool, err error) {
 
 func (s *Shard) eachExpired(id partition.ID, before int64, visit func(key []byte)) error {
 	return scan(s.table, rowKey(id, rowProducer), rowKey(id, rowProducer+1), func(key, value []byte) bool {
-		if decodeWindow(value).lastAppend < before {
+		if w := decodeWindow(value); w.expired(before) {
 			visit(key)
 		}
 		return true
 	})
 }
 
-// logTrims returns once the trims are committed. It never gives up on one that
-// may yet be: a second, judged from the same head, would free its bytes twice.
-func (s *Shard) logTrims(trims []verdict) (err error) {
-	now := s.clock.nowMillis()
+// Trim is partition.Service's. The next sweep frees the space.
+func (s *Shard) Trim(ctx context.Context, id partition.ID, offset int64) (partition.Bounds, error) {
+	bounds, err := s.Bounds(ctx, id)
+	if offset == -1 {
+		offset = bounds.End
+	}
+	switch {
+	case err == nil && (offset < 0 || offset > bounds.End):
+		return bounds, partition.ErrOutOfRange
+	case err != nil || offset <= bounds.Start:
+		return bounds, err
+	}
+	if err := s.logTrims(ctx, []verdict{{id, trim{start: offset}}}); err != nil {
+		return bounds, err
+	}
+	h, err := s.headOf(id)
+	return s.boundsOf(h), err
+}
+
+// logTrims returns once the trims are committed.
+func (s *Shard) logTrims(ctx context.Context, trims []verdict) (err error) {
+	now := s.clock.NowMillis()
 	s.mu.Lock()
 	for _, v := range trims {
 		var p *part
 		if p, _, err = s.loadToWrite(v.id, noProducer); err != nil {
 			break
 		}
-		body := v.encode()
-		s.add(p, kindTrim, now, 0, body, frame.Checksum(body))
-		s.config.Metrics.expiredBytes.Add(float64(v.freedBytes))
+		s.addEntry(p, kindTrim, now, v.encode())
 	}
 	result := make(chan error, 1)
 	s.finish(func(err error) { result <- err })
 	select {
 	case outcome := <-result:
 		return errors.Join(err, outcome)
-	case <-s.Done():
-		return s.Err()
+	case <-ctx.Done():
+		return errors.Join(partition.ErrOutcomeUnknown, context.Cause(ctx))
 	}
 }
 
 // prune removes a partition's rows that a committed trim has made dead.
 func (s *Shard) prune(c changes, v verdict) error {
+	var freedBytes, end int64
+	budget := sweepRows
 	err := s.eachChunk(v.id, 0, func(spans []span) bool {
 		dead := firstAfter(spans, v.start)
-		s.upkeep.noteDeaths(spans[:dead], false)
+		for _, sp := range spans[:dead] {
+			freedBytes, end = freedBytes+int64(sp.bytes), sp.end()
+		}
+		s.upkeep.noteDeaths(spans[:dead], expired)
 		if dead == len(spans) {
 			c.remove(chunkKey(v.id, spans))
 		} else if dead > 0 {
 			c.set(chunkKey(v.id, spans), encodeChunk(nil, spans[dead:]))
 		}
-		return dead == len(spans)
+		budget--
+		return dead == len(spans) && budget > 0
 	})
+	if err == nil && freedBytes > 0 {
+		s.config.Metrics.expiredBytes.Add(float64(freedBytes))
+		err = s.amend(v.id, func(h *head) { h.bytes, h.cleaned.bytes = h.bytes-freedBytes, max(0, h.cleaned.bytes-freedBytes) })
+	}
+	if err == nil && end > 0 {
+		err = scan(s.table, rowKey(v.id, rowAbort), numberedKey(v.id, rowAbort, end), func(key, _ []byte) bool {
+			c.remove(key)
+			return true
+		})
+	}
 	if err != nil || !s.upkeep.sweep.producers {
 		return err
 	}
@@ -202,19 +240,23 @@ func (s *Shard) remove(id partition.ID) error {
 	if busy {
 		return nil
 	}
-	_, err := s.purge(rowKey(id, 0), rowKey(id, rowsEnd), !s.record.Range.Contains(id.Point()))
+	why := expired
+	if !s.record.Range.Contains(id.Point()) {
+		why = foreign
+	}
+	_, err := s.purge(rowKey(id, 0), rowKey(id, rowsEnd), why)
 	return err
 }
 
 // purge deletes a bounded number of the rows from lower up to upper, and reports
 // whether that was all of them.
-func (s *Shard) purge(lower, upper []byte, foreign bool) (done bool, err error) {
+func (s *Shard) purge(lower, upper []byte, why death) (done bool, err error) {
 	var spans []span
 	err = s.write(func(c changes) error {
 		err := scan(s.table, lower, upper, func(key, value []byte) bool {
 			if key[partitionKeyBytes] == rowIndex {
 				spans = decodeChunk(spans[:0], value)
-				s.upkeep.noteDeaths(spans, foreign)
+				s.upkeep.noteDeaths(spans, why)
 			}
 			c.remove(key)
 			return c.Count() < sweepRows

@@ -36,13 +36,14 @@ type upkeep struct {
 	current       catalog.LedgerID
 	deadInCurrent int64
 
-	// repacked receives the result of the repack that is running, if one is.
-	repacked   chan *repack
-	repackedAt time.Time
+	repack, compaction job
+	dirt               dirt
+	// tasks is how jobs have the table changed.
+	tasks chan func()
 }
 
-func (u *upkeep) noteDeaths(spans []span, foreign bool) {
-	u.usage.remove(spans, foreign)
+func (u *upkeep) noteDeaths(spans []span, why death) {
+	u.usage.remove(spans, why)
 	for _, sp := range spans {
 		if sp.at.Ledger == u.current {
 			u.deadInCurrent += int64(sp.entryBytes())
@@ -54,6 +55,7 @@ func (s *Shard) startUpkeep() {
 	u, now := &s.upkeep, time.Now()
 	u.replayedBytes = s.loggedBytes.Load()
 	u.startedAt, u.savedAt, u.sweptAt, u.evictedAt = now, now, now, now
+	u.tasks = make(chan func())
 	ctx, stop := context.WithCancel(s.log.Life())
 	s.stopUpkeep = stop
 	s.running.Go(func() { s.keepUp(ctx) })
@@ -69,13 +71,9 @@ func (s *Shard) keepUp(ctx context.Context) {
 		var err error
 		select {
 		case <-ctx.Done():
-			if u.repacked != nil {
-				(<-u.repacked).close()
-			}
 			return
-		case r := <-u.repacked:
-			u.repacked, u.repackedAt = nil, time.Now()
-			err = s.install(r)
+		case task := <-u.tasks:
+			task()
 		case <-ticker.C:
 			err = s.step(ctx)
 		}
@@ -107,6 +105,7 @@ func (s *Shard) step(ctx context.Context) error {
 		}
 		s.rollIfMostlyDead()
 		s.startRepack(ctx, limitBytes)
+		s.startCompaction(ctx, limitBytes)
 		idle := time.Since(u.savedAt) >= idleCheckpointTime && s.tailBytes()+unsaved > 0
 		due = due || idle || s.holdsWaste()
 	}

@@ -18,7 +18,7 @@ type share struct {
 	// not waste, so they do not make the ledger worth repacking.
 	Foreign int64 `json:"foreign,omitempty"`
 
-	// lastDeath is when Live last fell, in this tenure.
+	// lastDeath is when Live last fell in a way that may well go on, in this tenure.
 	lastDeath time.Time
 }
 
@@ -33,15 +33,27 @@ func (u usage) add(spans []span) {
 	}
 }
 
-func (u usage) remove(spans []span, foreign bool) {
+// death is why a span leaves the index.
+type death byte
+
+const (
+	expired death = iota
+	// replaced, by compaction or repack, says nothing of what will die next.
+	replaced
+	foreign
+)
+
+func (u usage) remove(spans []span, why death) {
 	now := time.Now()
 	for _, sp := range spans {
 		sh, size := u[sp.at.Ledger], int64(sp.entryBytes())
 		if sh == nil || sh.Live < size {
 			panic("shard: the index points to more of a ledger than was counted")
 		}
-		sh.Live, sh.lastDeath = sh.Live-size, now
-		if foreign {
+		if sh.Live -= size; why != replaced {
+			sh.lastDeath = now
+		}
+		if why == foreign {
 			sh.Foreign += size
 		}
 		if sh.Live == 0 {

@@ -6,6 +6,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace-io/millrace/internal/broker"
 )
 
 const (
@@ -20,7 +22,7 @@ func served() []api {
 	return slices.Concat([]api{
 		handle(0, 4, 4*kib, (*request).apiVersions),
 		handle(0, 6, 256*kib, (*request).findCoordinator),
-		raw(kmsg.Produce, 0, 13, 100*mib, (*request).produce),
+		raw(kmsg.Produce, 0, 13, broker.MaxBatchBytes+mib, (*request).produce),
 		raw(kmsg.Fetch, 4, 18, 4*mib, (*request).fetch),
 		handle(1, 10, 2*mib, (*request).listOffsets),
 		handle(0, 4, 2*mib, (*request).offsetForLeaderEpoch),

@@ -11,8 +11,8 @@ import (
 	"github.com/millrace-io/millrace/internal/partition"
 )
 
-// Fetch, v4 to v18. Only leaders serve it, a connection has one session at a
-// time, and both isolation levels see the same, since there are no transactions.
+// Fetch, v4 to v18. Only leaders serve it, and a connection has one session at
+// a time.
 
 const (
 	fetchTopicIDsFrom, fetchHintsFrom = 13, 16
@@ -52,10 +52,10 @@ func (r *request) fetch() error {
 
 	f := fetching{
 		request: r, session: r.session, lookup: r.broker.Lookup(r.namespace),
-		full:      req.SessionEpoch == openSession || req.SessionEpoch == noSession,
-		committed: req.IsolationLevel != 0,
-		maxBytes:  int(min(int64(req.MaxBytes), maxFetchBytes, r.broker.Budget().Reads.Size()/4)),
+		full:     req.SessionEpoch == openSession || req.SessionEpoch == noSession,
+		maxBytes: int(min(int64(req.MaxBytes), maxFetchBytes, r.broker.Budget().Reads.Size()/4)),
 	}
+	f.batches.Committed = req.IsolationLevel != 0
 	defer f.release()
 	if err := f.poll(int(req.MinBytes), min(time.Duration(req.MaxWaitMillis)*time.Millisecond, maxFetchWait)); err != nil {
 		return err
@@ -67,9 +67,9 @@ func (r *request) fetch() error {
 type fetching struct {
 	*request
 	*session
-	lookup          broker.Lookup
-	full, committed bool
-	maxBytes        int
+	lookup   broker.Lookup
+	full     bool
+	maxBytes int
 }
 
 // poll reads until there are minBytes, or a partition fails, or wait is over.
@@ -120,7 +120,7 @@ func (f *fetching) gather() (urgent bool) {
 			filled = filled || time.Since(began) > gatherLimit
 		case part.err != nil:
 			stillDue, urgent = append(stillDue, part), true
-		case part.offset < part.end:
+		case part.offset < part.stable, part.offset < part.end && !f.batches.Committed:
 			stillDue = append(stillDue, part)
 			filled = filled || room < int(part.maxBytes)
 		default:
@@ -135,14 +135,14 @@ func (f *fetching) gather() (urgent bool) {
 
 func (f *fetching) read(leading *leading, part *fetchPart, maxBytes int) {
 	f.touch(part)
-	part.start, part.end, part.from, part.to = -1, -1, 0, 0
+	part.extent, part.from, part.to = extent{-1, -1, -1}, 0, 0
 	remembered := part.found()
 	if !remembered {
 		if part.err = f.watch(f.conn, &f.lookup, part); part.err != nil {
 			return
 		}
 	}
-	from := len(f.batches.List)
+	from, abortedFrom := len(f.batches.List), len(f.batches.Aborted)
 	var bounds partition.Bounds
 	ctx, err := leading.begin(part.id, part.epoch)
 	if err == nil {
@@ -151,7 +151,8 @@ func (f *fetching) read(leading *leading, part *fetchPart, maxBytes int) {
 	}
 	switch part.err = err; {
 	case err == nil:
-		part.start, part.end, part.from, part.to = bounds.Start, bounds.End, from, len(f.batches.List)
+		part.extent, part.from, part.to = extent{bounds.Start, bounds.Stable, bounds.End}, from, len(f.batches.List)
+		part.abortedFrom, part.abortedTo = abortedFrom, len(f.batches.Aborted)
 	case errors.Is(err, partition.ErrDeleted):
 		if f.unwatch(part); remembered {
 			f.read(leading, part, maxBytes) // its name may now mean another topic
@@ -176,12 +177,12 @@ type cut struct{ at, from, to int }
 func (f *fetching) respond() error {
 	var topics []*fetchTopic
 	for _, part := range f.touched {
-		if f.full || part.err != nil || part.to > part.from || part.start != part.toldStart || part.end != part.toldEnd {
+		if f.full || part.err != nil || part.to > part.from || part.extent != part.told {
 			if len(part.topic.answered) == 0 {
 				topics = append(topics, part.topic)
 			}
 			part.topic.answered = append(part.topic.answered, part)
-			part.toldStart, part.toldEnd = part.start, part.end
+			part.told = part.extent
 		}
 	}
 
@@ -228,15 +229,11 @@ func (f *fetching) encodePart(e *encoder, part *fetchPart, hints *leaderHints) (
 	e.int32(part.index)
 	e.int16(code)
 	e.int64(part.end) // high watermark
-	e.int64(part.end) // last stable offset
+	e.int64(part.stable)
 	if f.version >= 5 {
 		e.int64(part.start)
 	}
-	if f.committed {
-		e.length(0) // aborted transactions
-	} else {
-		e.length(-1)
-	}
+	f.encodeAborted(e, part)
 	if f.version >= 11 {
 		e.int32(-1) // preferred read replica
 	}
@@ -252,4 +249,21 @@ func (f *fetching) encodePart(e *encoder, part *fetchPart, hints *leaderHints) (
 	}
 	e.leaderTag(1, leader)
 	return recordBytes
+}
+
+func (f *fetching) encodeAborted(e *encoder, part *fetchPart) {
+	if !f.batches.Committed {
+		e.length(-1)
+		return
+	}
+	var aborted []partition.Aborted
+	if part.to > part.from {
+		aborted = f.batches.Aborted[part.abortedFrom:part.abortedTo]
+	}
+	e.length(len(aborted))
+	for _, a := range aborted {
+		e.int64(a.Producer)
+		e.int64(a.First)
+		e.noTags()
+	}
 }

@@ -58,6 +58,8 @@ type fetchTopic struct {
 	answered []*fetchPart // scratch space for a response
 }
 
+type extent struct{ start, stable, end int64 }
+
 type fetchPart struct {
 	topic *fetchTopic
 	index int32
@@ -68,11 +70,12 @@ type fetchPart struct {
 	maxBytes, epoch int32
 
 	// What the last read found. Its batches are List[from:to] of the session's.
-	start, end int64
-	err        error
-	from, to   int
+	extent
+	err                    error
+	from, to               int
+	abortedFrom, abortedTo int
 	// What the client was last told.
-	toldStart, toldEnd int64
+	told extent
 
 	due       bool
 	touchedIn uint64 // the last round that named or read it
@@ -141,7 +144,7 @@ func (s *session) add(topics []kmsg.FetchRequestTopic, full bool) {
 			p := &t.Partitions[i]
 			part := topic.parts[p.Partition]
 			if part == nil {
-				part = &fetchPart{topic: topic, index: p.Partition, toldStart: -1, toldEnd: -1}
+				part = &fetchPart{topic: topic, index: p.Partition, told: extent{-1, -1, -1}}
 				topic.parts[p.Partition] = part
 				s.size++
 			}

@@ -37,7 +37,7 @@ func (r *request) listOffsets(req *kmsg.ListOffsetsRequest) kmsg.Response {
 			var at partition.Position
 			id, err := r.dataPartition(&lookup, topic, topicErr, p.Partition)
 			if err == nil {
-				at, err = r.listOffset(search, &leading, id, p)
+				at, err = r.listOffset(search, &leading, id, p, req.IsolationLevel != 0)
 			}
 			if err != nil || at.Offset < 0 {
 				at = nowhere
@@ -51,13 +51,16 @@ func (r *request) listOffsets(req *kmsg.ListOffsetsRequest) kmsg.Response {
 	return resp
 }
 
-func (r *request) listOffset(search context.Context, leading *leading, id partition.ID, p kmsg.ListOffsetsRequestTopicPartition) (partition.Position, error) {
+func (r *request) listOffset(search context.Context, leading *leading, id partition.ID, p kmsg.ListOffsetsRequestTopicPartition, committed bool) (partition.Position, error) {
 	ctx, err := leading.begin(id, p.CurrentLeaderEpoch)
 	if err != nil {
 		return nowhere, err
 	}
 	bounds, err := r.broker.Bounds(ctx, id)
 	leading.end(err)
+	if committed {
+		bounds.End = bounds.Stable
+	}
 	switch t := p.Timestamp; {
 	case err != nil:
 		return nowhere, err
@@ -68,7 +71,11 @@ func (r *request) listOffset(search context.Context, leading *leading, id partit
 	case t == latestTiered:
 		return nowhere, nil
 	case t >= 0, t == partition.MaxTimestamp:
-		return r.broker.OffsetAt(search, id, t)
+		at, err := r.broker.OffsetAt(search, id, t)
+		if committed && at.Offset >= bounds.End {
+			at = nowhere
+		}
+		return at, err
 	}
 	return nowhere, refuse(kerr.UnsupportedVersion, "unknown special timestamp")
 }

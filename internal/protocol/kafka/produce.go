@@ -16,10 +16,14 @@ import (
 
 // Produce, v0 to v13. acks=1 waits for as much as acks=all. The oldest versions
 // are advertised because librdkafka stops compressing without them, but only
-// message format 2 is stored.
+// message format 2 is stored. From v12, a transactional batch adds its partition
+// to its transaction (KIP-890).
 
 const (
-	produceHintsFrom, produceTopicIDsFrom = 10, 13
+	produceHintsFrom, produceAddsFrom, produceTopicIDsFrom = 10, 12, 13
+
+	// enlistPatience bounds a wait for a transaction's coordinator.
+	enlistPatience = 5 * time.Second
 
 	// strictPeriod is how long a connection's appends stay strict after one has
 	// failed: longer than a request sent behind that one can wait to be read.
@@ -32,10 +36,11 @@ var errAcks = refuse(kerr.InvalidRequiredAcks, "acks must be 0, 1 or -1 (all)")
 
 // produceBody is a decoded request. Its names and batches alias the frame.
 type produceBody struct {
-	acks          int16
-	timeoutMillis int32
-	topics        []produceTopic
-	parts         []producePart // of every topic, in order
+	transactionalID []byte
+	acks            int16
+	timeoutMillis   int32
+	topics          []produceTopic
+	parts           []producePart // of every topic, in order
 }
 
 type produceTopic struct {
@@ -53,7 +58,7 @@ type producePart struct {
 // decode reports whether d held a whole request within the limits.
 func (b *produceBody) decode(d decoder, version int16) bool {
 	if version >= 3 {
-		d.skipNullableString() // the transactional id; such batches are refused
+		b.transactionalID = d.nullableStringBytes()
 	}
 	b.acks, b.timeoutMillis = d.Int16(), d.Int32()
 	topics := d.array()
@@ -104,6 +109,12 @@ func (r *request) produce() error {
 		return fmt.Errorf("%w, or names more than %d partitions", r.malformed(), maxRequestPartitions)
 	}
 	p.check()
+	if p.publication.Transactional() {
+		ctx, cancel := context.WithTimeout(r.ctx, enlistPatience)
+		r.broker.Enlist(ctx, &p.publication, r.namespace, string(p.transactionalID), r.version >= produceAddsFrom)
+		cancel()
+	}
+	p.transactionalID = nil
 
 	// The budget covers the shard's copy of the batches too, so it is kept
 	// until they are stored, however long the client takes to read the answer.
@@ -204,7 +215,7 @@ func (p *production) answer() error {
 		e.topic(topic.topicRef)
 		e.length(topic.parts)
 		for _, part := range parts[:topic.parts] {
-			result := produceResult{index: part.id.Index, offset: -1, start: -1}
+			result := produceResult{index: part.id.Index, offset: -1, start: -1, appendTime: -1}
 			err := part.refused
 			switch {
 			case err != nil:
@@ -212,13 +223,17 @@ func (p *production) answer() error {
 				err = partition.ErrOutcomeUnknown
 			default:
 				if err = results[0].Err; err == nil {
-					result.offset, result.start = results[0].Offset, results[0].Start
+					result.offset, result.start, result.appendTime = results[0].Offset, results[0].Start, results[0].AppendTime
 				}
 				results = results[1:]
 			}
 			if err != nil {
 				failure = err
-				result.code, result.message = p.explain(err)
+				if wire, ok := txnProduceCode(err, p.version); ok {
+					result.code, result.message = wire.Code, new(err.Error())
+				} else {
+					result.code, result.message = p.explain(err)
+				}
 				p.metrics.refused.WithLabelValues(kerr.TypedErrorForCode(result.code).Message).Inc()
 				if p.version >= produceHintsFrom {
 					result.leader = hints.find(p.conn, part.id, result.code)
@@ -255,6 +270,7 @@ type produceResult struct {
 	index         int32
 	code          int16
 	offset, start int64
+	appendTime    int64
 	message       *string
 	leader        broker.Leader
 }
@@ -264,7 +280,7 @@ func (r *produceResult) encode(e *encoder, version int16) {
 	e.int16(r.code)
 	e.int64(r.offset)
 	if version >= 2 {
-		e.int64(-1) // log append time
+		e.int64(r.appendTime)
 	}
 	if version >= 5 {
 		e.int64(r.start)

@@ -1,4 +1,5 @@
-package shard
+// Package clock holds the wall clock steady, for whatever deletes by time.
+package clock
 
 import (
 	"log/slog"
@@ -15,32 +16,33 @@ const (
 	doubtTime = time.Hour
 )
 
-// clock is the wall clock, held steady. After a jump it runs on from where it
+// Clock is the wall clock, held steady. After a jump it runs on from where it
 // was, and deletion by time pauses, until the jump is undone or has stood long
 // enough for an operator to notice.
-type clock struct {
+type Clock struct {
 	wall   func() time.Time
 	logger *slog.Logger
 	origin time.Time
 	// originMillis is the wall time that we believe origin to have been.
 	originMillis atomic.Int64
 
-	// Owned by the caller of trusted.
+	// Owned by the caller of Trusted.
 	doubtSince, pausedUntil time.Time
 }
 
-func newClock(wall func() time.Time, logger *slog.Logger) *clock {
-	c := &clock{wall: wall, logger: logger, origin: time.Now()}
+// New returns a clock that believes what wall says now.
+func New(wall func() time.Time, logger *slog.Logger) *Clock {
+	c := &Clock{wall: wall, logger: logger, origin: time.Now()}
 	c.originMillis.Store(wall().UnixMilli())
 	return c
 }
 
-// recall compares the clock with a time from an earlier tenure, and carries on
+// Recall compares the clock with a time from an earlier tenure, and carries on
 // what was left of that tenure's pause: else a second restart would end it.
-func (c *clock) recall(millis int64, pause time.Duration) {
+func (c *Clock) Recall(millis int64, pause time.Duration) {
 	if gap := c.originMillis.Load() - millis; max(gap, -gap) > maxGap.Milliseconds() {
 		if pause = doubtTime; c.pausedUntil.IsZero() {
-			c.logger.Info("the clock is more than a day from the shard's last; deletion by time waits an hour, in case it is wrong")
+			c.logger.Info("the clock is more than a day from the last tenure's; deletion by time waits an hour, in case it is wrong")
 		}
 	}
 	if until := c.origin.Add(pause); pause > 0 && until.After(c.pausedUntil) {
@@ -48,13 +50,15 @@ func (c *clock) recall(millis int64, pause time.Duration) {
 	}
 }
 
-func (c *clock) pauseLeft() time.Duration { return max(0, time.Until(c.pausedUntil)) }
+// PauseLeft returns what to give the next tenure's Recall.
+func (c *Clock) PauseLeft() time.Duration { return max(0, time.Until(c.pausedUntil)) }
 
-func (c *clock) nowMillis() int64 { return c.originMillis.Load() + time.Since(c.origin).Milliseconds() }
+// NowMillis returns the time that is believed. It is safe for concurrent use.
+func (c *Clock) NowMillis() int64 { return c.originMillis.Load() + time.Since(c.origin).Milliseconds() }
 
-// trusted follows the wall clock, and reports whether it may be used to delete.
-func (c *clock) trusted() bool {
-	step := c.wall().UnixMilli() - c.nowMillis()
+// Trusted follows the wall clock, and reports whether it may be used to delete.
+func (c *Clock) Trusted() bool {
+	step := c.wall().UnixMilli() - c.NowMillis()
 	if max(step, -step) > maxStep.Milliseconds() {
 		if c.doubtSince.IsZero() {
 			c.doubtSince = time.Now()

@@ -1,0 +1,82 @@
+package catalog
+
+import (
+	"math"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// These read a topic's settings, which were checked when they were set. Times
+// are in milliseconds.
+
+// DefaultRetention applies to a topic that does not set retention.ms.
+const DefaultRetention = 7 * 24 * time.Hour
+
+// undisturbed is how long a compacted topic leaves new records alone by default,
+// so that a consumer that keeps up sees every one.
+const undisturbed = 30 * time.Second
+
+// Deletes reports whether the topic's oldest records may be deleted.
+func (t *Topic) Deletes() bool {
+	policy, set := t.Settings["cleanup.policy"]
+	return !set || strings.Contains(policy, "delete")
+}
+
+// Compacts reports whether the topic keeps only each key's latest record.
+func (t *Topic) Compacts() bool { return strings.Contains(t.Settings["cleanup.policy"], "compact") }
+
+// Retention returns how long, and how many bytes, each partition keeps. A
+// negative number is no limit.
+func (t *Topic) Retention() (ms, bytes int64) {
+	if !t.Deletes() {
+		return -1, -1
+	}
+	return t.number("retention.ms", DefaultRetention.Milliseconds()), t.number("retention.bytes", -1)
+}
+
+// Compaction is when a topic that Compacts does so.
+type Compaction struct {
+	// MinLag is the age below which a record is left alone, and MaxLag the age at
+	// which it is compacted whatever DirtyRatio says.
+	MinLag, MaxLag int64
+	// DirtyRatio is the share of a partition that must be new to make it worthwhile.
+	DirtyRatio float64
+	// KeepTombstones counts from when a tombstone has removed its key's values.
+	KeepTombstones int64
+}
+
+// Compaction returns the topic's settings for it.
+func (t *Topic) Compaction() Compaction {
+	c := Compaction{
+		MaxLag: t.number("max.compaction.lag.ms", math.MaxInt64), DirtyRatio: 0.5,
+		KeepTombstones: t.number("delete.retention.ms", (24 * time.Hour).Milliseconds()),
+	}
+	c.MinLag = max(t.number("min.compaction.lag.ms", 0), min(undisturbed.Milliseconds(), t.number("segment.ms", math.MaxInt64), c.MaxLag))
+	if text, set := t.Settings["min.cleanable.dirty.ratio"]; set {
+		c.DirtyRatio, _ = strconv.ParseFloat(text, 64)
+	}
+	return c
+}
+
+// Timestamps returns whether the server stamps the topic's records, and if not,
+// how far before and after its clock theirs may be.
+func (t *Topic) Timestamps() (appendTime bool, maxBefore, maxAfter int64) {
+	if t.Settings["message.timestamp.type"] == "LogAppendTime" {
+		return true, math.MaxInt64, math.MaxInt64
+	}
+	either := t.number("message.timestamp.difference.max.ms", math.MaxInt64)
+	return false, t.number("message.timestamp.before.max.ms", either), t.number("message.timestamp.after.max.ms", either)
+}
+
+func (t *Topic) number(name string, fallback int64) int64 {
+	text, ok := t.Settings[name]
+	if !ok {
+		return fallback
+	}
+	n, err := strconv.ParseInt(text, 10, 64)
+	if err != nil {
+		return fallback
+	}
+	return n
+}
