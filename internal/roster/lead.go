@@ -30,6 +30,9 @@ type status struct {
 	CaughtUp   bool  `json:"caughtUp,omitempty"`
 	TotalBytes int64 `json:"totalBytes,omitempty"`
 	UsedBytes  int64 `json:"usedBytes,omitempty"`
+	Revision   int64 `json:"revision,omitempty"`
+	// LeadsIn is etcd's term, if the member is its leader.
+	LeadsIn uint64 `json:"leadsIn,omitempty"`
 }
 
 func (r *Roster) status(_ context.Context, revision int64) (status, error) {
@@ -37,6 +40,7 @@ func (r *Roster) status(_ context.Context, revision int64) (status, error) {
 	if m := r.member.Load(); m != nil && m.Running() {
 		s.Member, s.CaughtUp = m.ID(), m.Revision() >= revision
 		s.TotalBytes, s.UsedBytes = m.Size()
+		s.Revision, s.LeadsIn = m.Revision(), m.LeadsIn()
 	}
 	return s, nil
 }
