@@ -12,6 +12,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"time"
 
 	"github.com/millrace-io/millrace/internal/config"
 	"github.com/millrace-io/millrace/internal/node"
@@ -39,6 +40,15 @@ type Config struct {
 	DefaultPartitions int32
 	// NoAutoCreateTopics stops a topic from being created on first use.
 	NoAutoCreateTopics bool
+	// TransactionVersion is the transaction protocol that Kafka clients are told
+	// to use, 1 or 2. Zero means 2.
+	TransactionVersion int
+	// TransactionMaxTimeout is the longest timeout that a producer may ask for.
+	// Zero means 15 minutes.
+	TransactionMaxTimeout time.Duration
+	// TransactionalIDExpiry is how long an idle transactional id is remembered,
+	// and OffsetsRetention how long an empty group's offsets are. Zero means 7 days.
+	TransactionalIDExpiry, OffsetsRetention time.Duration
 	// Logger receives the server's log. Nil discards it.
 	Logger *slog.Logger
 }
@@ -54,6 +64,10 @@ func (c Config) resolve() (config.Config, error) {
 		{"advertise", c.Advertise != "", c.Advertise},
 		{"memory", c.MemoryBytes != 0, c.MemoryBytes},
 		{"default-partitions", c.DefaultPartitions != 0, c.DefaultPartitions},
+		{"transaction-version", c.TransactionVersion != 0, c.TransactionVersion},
+		{"transaction-max-timeout", c.TransactionMaxTimeout != 0, c.TransactionMaxTimeout},
+		{"transactional-id-expiry", c.TransactionalIDExpiry != 0, c.TransactionalIDExpiry},
+		{"offsets-retention", c.OffsetsRetention != 0, c.OffsetsRetention},
 	} {
 		if s.given {
 			if err := settings.Set(s.name, fmt.Sprint(s.value)); err != nil {

@@ -19,6 +19,7 @@ import (
 	"github.com/millrace-io/millrace/internal/memory"
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/rpc"
+	"github.com/millrace-io/millrace/internal/txn"
 )
 
 // Router is the partitions that this node owns, and the way to the others.
@@ -30,16 +31,19 @@ type Router interface {
 	EnsureRing(context.Context, catalog.Class) error
 	BoundsAnywhere(context.Context, []partition.ID) ([]partition.Bounds, []error)
 	OffsetAtAnywhere(ctx context.Context, id partition.ID, timestamp int64) (partition.Position, error)
+	TrimAnywhere(ctx context.Context, id partition.ID, offset int64) (partition.Bounds, error)
+	ProducersAnywhere(context.Context, partition.ID) ([]partition.Producer, error)
 }
 
 // Config is what a Broker stands on.
 type Config struct {
-	Catalog *catalog.Catalog
-	Router  Router
-	Groups  *group.Coordinator
-	Server  *rpc.Server
-	Client  *rpc.Client
-	Budget  *memory.Budget
+	Catalog      *catalog.Catalog
+	Router       Router
+	Groups       *group.Coordinator
+	Transactions *txn.Coordinator
+	Server       *rpc.Server
+	Client       *rpc.Client
+	Budget       *memory.Budget
 	// AutoCreateTopics lets a client create a topic by asking for it.
 	AutoCreateTopics bool
 	// DefaultPartitions applies to a topic that names no count. Zero is 1.
@@ -70,6 +74,7 @@ func New(config Config) *Broker {
 		producerIDs: config.Catalog.Sequence(catalog.ProducerSequence, 4096),
 	}
 	b.serveSubscriptions()
+	b.serveTxns()
 	return b
 }
 

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Config describes a node. Its zero value, once resolved, is the default node.
@@ -42,8 +43,15 @@ type Config struct {
 	MemoryBytes        int64
 	NoAutoCreateTopics bool
 	DefaultPartitions  int32
-	LogLevel           slog.Level
-	LogJSON            bool
+
+	// Each of these is left to its user if it is zero.
+	TransactionVersion    int16
+	TransactionMaxTimeout time.Duration
+	TransactionalIDExpiry time.Duration
+	OffsetsRetention      time.Duration
+
+	LogLevel slog.Level
+	LogJSON  bool
 }
 
 // The roles that a node can have.

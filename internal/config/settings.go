@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // shape is the form that a setting's value takes.
@@ -33,7 +34,14 @@ type setting struct {
 // MinMemoryBytes is the smallest budget for messages.
 const MinMemoryBytes = 16 << 20
 
-const maxDefaultPartitions = 10000
+const (
+	maxDefaultPartitions = 10000
+
+	day     = 24 * time.Hour
+	maxSpan = 36500 * day
+	// maxTransactionTimeout fits Kafka's 32 bits of milliseconds.
+	maxTransactionTimeout = 24 * day
+)
 
 var settings = []setting{
 	{"data-dir", single, "keep this node's data in `DIR` (default ./" + defaultDataDir + ")",
@@ -66,6 +74,13 @@ var settings = []setting{
 	{"auto-create-topics", boolean, "create a topic on first use; turn off with =false (default true)",
 		truth(func(c *Config, v bool) { c.NoAutoCreateTopics = !v })},
 	{"default-partitions", single, "give `N` partitions to a topic that asks for no number (default 1)", one(setDefaultPartitions)},
+	{"offsets-retention", single, "forget a group's offsets once it has been empty for `TIME` (default 7d)",
+		span(maxSpan, func(c *Config, v time.Duration) { c.OffsetsRetention = v })},
+	{"transaction-version", single, "tell Kafka clients to use transaction protocol `N`: 1, or 2 (the default)", one(setTransactionVersion)},
+	{"transaction-max-timeout", single, "let a producer ask for a transaction timeout of up to `TIME` (default 15m)",
+		span(maxTransactionTimeout, func(c *Config, v time.Duration) { c.TransactionMaxTimeout = v })},
+	{"transactional-id-expiry", single, "forget a transactional id that has been idle for `TIME` (default 7d)",
+		span(maxSpan, func(c *Config, v time.Duration) { c.TransactionalIDExpiry = v })},
 	{"log-level", single, "log at `LEVEL` debug, info (the default), warn or error", one(setLogLevel)},
 	{"log-format", single, "log as `FORMAT` text (the default) or json",
 		one(func(c *Config, v string) error { c.LogJSON = v == "json"; return among(v, "text", "json") })},
@@ -86,6 +101,23 @@ func truth(set func(*Config, bool)) func(*Config, []string) error {
 		default:
 			return fmt.Errorf("%q is not true or false", v)
 		}
+		return nil
+	})
+}
+
+// span adapts a setter of a length of time, which may be given in whole days.
+func span(most time.Duration, set func(*Config, time.Duration)) func(*Config, []string) error {
+	return one(func(c *Config, v string) error {
+		d, err := time.ParseDuration(v)
+		if digits, ok := strings.CutSuffix(v, "d"); ok {
+			var days uint64
+			days, err = strconv.ParseUint(digits, 10, 16)
+			d = time.Duration(days) * day
+		}
+		if err != nil || d < time.Second || d > most {
+			return fmt.Errorf("%q is not a time from 1s to %dd, such as 90s, 15m, 12h or 7d", v, most/day)
+		}
+		set(c, d)
 		return nil
 	})
 }
@@ -180,6 +212,13 @@ func setDefaultPartitions(c *Config, value string) error {
 	}
 	c.DefaultPartitions = int32(n)
 	return nil
+}
+
+func setTransactionVersion(c *Config, value string) error {
+	if c.TransactionVersion = 2; value == "1" {
+		c.TransactionVersion = 1
+	}
+	return among(value, "1", "2")
 }
 
 func setLogLevel(c *Config, value string) error {

@@ -35,9 +35,11 @@ import (
 	"github.com/millrace-io/millrace/internal/memory"
 	"github.com/millrace-io/millrace/internal/meta/etcd"
 	"github.com/millrace-io/millrace/internal/operator"
+	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/protocol/kafka"
 	"github.com/millrace-io/millrace/internal/roster"
 	"github.com/millrace-io/millrace/internal/rpc"
+	"github.com/millrace-io/millrace/internal/txn"
 	"github.com/millrace-io/millrace/internal/version"
 )
 
@@ -240,21 +242,30 @@ func (n *Node) describeSelf() catalog.Node {
 
 // serveClients starts everything above the core.
 func (n *Node) serveClients(core *Core, budget *memory.Budget) {
-	groups := group.New(group.Config{State: core.Router, Catalog: n.roster.Catalog, Logger: n.logger, Metrics: n.metrics})
+	groups := group.New(group.Config{
+		State: core.Router, Catalog: n.roster.Catalog, OffsetsRetention: n.config.OffsetsRetention, Logger: n.logger, Metrics: n.metrics,
+	})
 	n.onStop(groups.Close)
+	txns := txn.New(txn.Config{
+		Catalog: n.roster.Catalog, Router: core.Router, Server: n.peers, Client: n.roster.Client,
+		Keepers:    map[partition.TopicID]txn.Participant{catalog.Groups.ID: groups},
+		MaxTimeout: n.config.TransactionMaxTimeout, IDExpiry: n.config.TransactionalIDExpiry, Logger: n.logger, Metrics: n.metrics,
+	})
+	n.onStop(txns.Close)
 	b := broker.New(broker.Config{
-		Catalog: n.roster.Catalog, Router: core.Router, Groups: groups, Server: n.peers, Client: n.roster.Client, Budget: budget,
+		Catalog: n.roster.Catalog, Router: core.Router, Groups: groups, Transactions: txns, Server: n.peers, Client: n.roster.Client, Budget: budget,
 		AutoCreateTopics: !n.config.NoAutoCreateTopics, DefaultPartitions: n.config.DefaultPartitions,
 		Logger: n.logger, Metrics: n.metrics,
 	})
-	server := kafka.New(kafka.Config{Broker: b, Logger: n.logger, Metrics: n.metrics})
+	op := operator.New(operator.Config{Ledgers: core.Ledgers, Roster: n.roster, Logger: n.logger, Metrics: n.metrics})
+	server := kafka.New(kafka.Config{Broker: b, Operator: op, TransactionVersion: n.config.TransactionVersion, Logger: n.logger, Metrics: n.metrics})
 	n.onStop(server.Close)
 	for name, l := range n.listeners {
 		if config.IsKafka(name) {
 			n.serve(name, func() error { return server.Serve(l.Listener, name) })
 		}
 	}
-	api := n.newAPI(b, operator.New(operator.Config{Ledgers: core.Ledgers, Roster: n.roster, Logger: n.logger, Metrics: n.metrics}))
+	api := n.newAPI(b, op)
 	n.api.Store(&api)
 }
 

@@ -8,13 +8,24 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// ApiVersions, v0 to v4. No features are advertised.
+// ApiVersions, v0 to v4. Its features tell clients which protocols to choose for
+// groups and transactions; the older ones are always served too.
 func (r *request) apiVersions(*kmsg.ApiVersionsRequest) kmsg.Response {
 	resp := kmsg.NewPtrApiVersionsResponse()
 	for _, key := range slices.Sorted(maps.Keys(r.apis)) {
 		a := r.apis[key]
 		resp.ApiKeys = append(resp.ApiKeys, kmsg.ApiVersionsResponseApiKey{ApiKey: key.Int16(), MinVersion: a.minVersion, MaxVersion: a.maxVersion})
 	}
+	resp.SupportedFeatures = []kmsg.ApiVersionsResponseSupportedFeature{
+		{Name: "group.version", MinVersion: 1, MaxVersion: 1},
+		{Name: "transaction.version", MinVersion: 1, MaxVersion: 2},
+	}
+	resp.FinalizedFeatures = []kmsg.ApiVersionsResponseFinalizedFeature{
+		{Name: "group.version", MinVersionLevel: 1, MaxVersionLevel: 1},
+		{Name: "transaction.version", MinVersionLevel: r.transactionVersion, MaxVersionLevel: r.transactionVersion},
+	}
+	// A client keeps the features with the highest epoch that it has seen.
+	resp.FinalizedFeaturesEpoch = int64(r.transactionVersion)
 	if r.version > r.api.maxVersion {
 		// Every client can read v0, and learns from it which version to retry.
 		r.version, resp.ErrorCode = 0, kerr.UnsupportedVersion.Code

@@ -8,22 +8,24 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/millrace-io/millrace/internal/group"
+	"github.com/millrace-io/millrace/internal/catalog"
+	"github.com/millrace-io/millrace/internal/tenure"
 )
 
-const groupCoordinatorType = 0
+// The kinds of key that FindCoordinator takes.
+const (
+	groupCoordinatorType = 0
+	txnCoordinatorType   = 1
+)
 
-var errNotAGroup = refuse(kerr.InvalidRequest, "only consumer groups have coordinators here: transactions and share groups are not served")
+var errCoordinatorType = refuse(kerr.InvalidRequest, "only consumer groups and transactions have coordinators here: share groups are not served")
 
-// FindCoordinator, v0 to v6, for groups alone.
+// FindCoordinator, v0 to v6, for groups and transactions.
 func (r *request) findCoordinator(req *kmsg.FindCoordinatorRequest) kmsg.Response {
 	ctx, cancel := r.groupContext()
 	defer cancel()
 	find := func(name string) kmsg.FindCoordinatorResponseCoordinator {
-		e, err := endpoint{id: -1, port: -1}, errNotAGroup
-		if req.CoordinatorType == groupCoordinatorType {
-			e, err = r.coordinator(ctx, name)
-		}
+		e, err := r.coordinator(ctx, req.CoordinatorType, name)
 		c := kmsg.FindCoordinatorResponseCoordinator{Key: name, NodeID: e.id, Host: e.host, Port: e.port}
 		c.ErrorCode, c.ErrorMessage = r.explainGroup(err)
 		return c
@@ -40,10 +42,16 @@ func (r *request) findCoordinator(req *kmsg.FindCoordinatorRequest) kmsg.Respons
 	return resp
 }
 
-func (c *conn) coordinator(ctx context.Context, name string) (endpoint, error) {
-	node, err := c.group(name).Coordinator(ctx)
+func (c *conn) coordinator(ctx context.Context, kind int8, name string) (endpoint, error) {
+	node, err := catalog.Node{}, errCoordinatorType
+	switch kind {
+	case groupCoordinatorType:
+		node, err = c.group(name).Coordinator(ctx)
+	case txnCoordinatorType:
+		node, err = c.txn(name).Coordinator(ctx)
+	}
 	if e, ok := c.endpoint(node); ok {
 		return e, nil
 	}
-	return endpoint{id: -1, port: -1}, cmp.Or(err, fmt.Errorf("%w: node %d has no listener %s", group.ErrUnavailable, node.ID, c.listener))
+	return endpoint{id: -1, port: -1}, cmp.Or(err, fmt.Errorf("%w: node %d has no listener %s", tenure.ErrUnavailable, node.ID, c.listener))
 }
