@@ -19,6 +19,11 @@ func loadRow(name string, w bench.Workload, rounds int, warmUp, duration time.Du
 	r := row{name: name, what: w.String(), nodes: max(1, int(w.Replicas)), rounds: rounds, servers: servers, targets: targets}
 	r.measure = func(ctx context.Context, l *lab, s server) (got sample, err error) {
 		err = l.withCluster(ctx, s, r.nodes, func(c *cluster) error {
+			if s.isKafka() && w.Transaction > 0 {
+				if err := l.readyForTransactions(ctx, s, c); err != nil {
+					return err
+				}
+			}
 			cfg := s.load(c, w)
 			cfg.WarmUp, cfg.Duration = warmUp, cmp.Or(l.duration, duration)
 			got, err = l.measureLoad(ctx, s, c, cfg)
@@ -65,6 +70,9 @@ func (l *lab) measureLoad(ctx context.Context, s server, c *cluster, cfg bench.C
 	}
 	if e := result.EndToEnd; e != nil {
 		got[endToEndP50], got[endToEndP99], got[endToEndP999] = e.P50, e.P99, e.P999
+	}
+	if c := result.Commit; c != nil {
+		got[transactionRate], got[commitP50], got[commitP99] = float64(result.Transactions)/result.Seconds, c.P50, c.P99
 	}
 	if cfg.Rate > 0 {
 		got[unsent] = float64(result.Unsent)

@@ -16,6 +16,9 @@ type metric string
 const (
 	messageRate     metric = "messages/s"
 	byteRate        metric = "MB/s"
+	transactionRate metric = "transactions/s"
+	commitP50       metric = "commit p50, ms"
+	commitP99       metric = "commit p99, ms"
 	publishP50      metric = "publish p50, ms"
 	publishP99      metric = "publish p99, ms"
 	publishP999     metric = "publish p99.9, ms"
@@ -38,7 +41,8 @@ const (
 )
 
 var metrics = []metric{
-	messageRate, byteRate, publishP50, publishP99, publishP999, endToEndP50, endToEndP99, endToEndP999, unsent, cpuPerGB,
+	messageRate, byteRate, transactionRate, commitP50, commitP99,
+	publishP50, publishP99, publishP999, endToEndP50, endToEndP99, endToEndP999, unsent, cpuPerGB,
 	readyAfter, peakMemory, nodesEnded, waitOnKill, waitOnTerm, held, shareAfter, ledAtEnd, copiedOnDisk, copiedByCounter, longestWait,
 }
 

@@ -8,7 +8,8 @@
 // With a rate, message n is due n/rate seconds after the start, and its latency
 // counts from then, however late the client could send it. So a stall is
 // charged to every message that it delayed. A run that consumes fails unless it
-// receives each message once, in order within its partition.
+// receives each message once, in order within its partition. With transactions,
+// one follows another, and the consumer reads only what is committed.
 package bench
 
 import (
@@ -126,7 +127,7 @@ func load(ctx context.Context, cfg Config) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	defer p.client.Close()
+	defer p.close(ctx)
 	var c *consumer
 	if cfg.Consume {
 		if c, err = newConsumer(r); err != nil {
@@ -178,10 +179,10 @@ func (r *run) watch(ctx context.Context, p *producer, c *consumer) {
 		if c != nil {
 			next.Received = c.received.Load()
 		}
-		if next.Acknowledged > last.Acknowledged || next.Acknowledged >= p.sent.Load() {
+		if next.Acknowledged > last.Acknowledged || next.Acknowledged >= p.sent.Load() && !p.committing.Load() {
 			lastAcked = next.Elapsed
 		}
-		if c == nil || next.Received > last.Received || next.Received >= next.Acknowledged {
+		if c == nil || next.Received > last.Received || next.Received >= p.readable() {
 			lastReceived = next.Elapsed
 		}
 		switch {

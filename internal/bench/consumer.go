@@ -20,7 +20,11 @@ type consumer struct {
 }
 
 func newConsumer(r *run) (*consumer, error) {
-	client, err := newClient(r.Brokers, kgo.ConsumeTopics(r.Topic), kgo.ConsumeResetOffset(kgo.NoResetOffset().AtStart()))
+	opts := []kgo.Opt{kgo.ConsumeTopics(r.Topic), kgo.ConsumeResetOffset(kgo.NoResetOffset().AtStart())}
+	if r.Transaction > 0 {
+		opts = append(opts, kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	}
+	client, err := newClient(r.Brokers, opts...)
 	if err != nil {
 		return nil, err
 	}

@@ -45,12 +45,16 @@ type producer struct {
 	client      *kgo.Client
 	free        chan *block
 	sent, acked atomic.Int64
+	committed   atomic.Int64
+	committing  atomic.Bool
 
 	// Owned by send.
-	measuring   bool
-	measureFrom time.Duration
-	ackedBefore int64
-	unsent      int64
+	measuring     bool
+	measureFrom   time.Duration
+	ackedBefore   int64
+	unsent        int64
+	commits       int64
+	commitLatency histogram
 
 	// Owned by the promises, which the client calls one at a time.
 	latency   histogram
@@ -70,6 +74,9 @@ func newProducer(ctx context.Context, r *run) (*producer, error) {
 	if r.Scatter {
 		opts = append(opts, kgo.RecordPartitioner(kgo.RoundRobinPartitioner()))
 	}
+	if r.Transaction > 0 {
+		opts = append(opts, kgo.TransactionalID(r.Topic), kgo.TransactionTimeout(transactionTimeout))
+	}
 	client, err := newClient(r.Brokers, opts...)
 	if err != nil {
 		return nil, err
@@ -78,7 +85,10 @@ func newProducer(ctx context.Context, r *run) (*producer, error) {
 	defer cancel()
 	for {
 		// A new cluster takes a moment before it hands out ids.
-		if _, _, err = client.ProducerID(ctx); err == nil {
+		if _, _, err = client.ProducerID(ctx); err == nil && r.Transaction > 0 {
+			err = client.BeginTransaction()
+		}
+		if err == nil {
 			break
 		}
 		select {
@@ -88,7 +98,7 @@ func newProducer(ctx context.Context, r *run) (*producer, error) {
 		case <-time.After(backOff):
 		}
 	}
-	return &producer{run: r, client: client, free: make(chan *block, 4*bufferedBytes/blockBytes), latency: newHistogram()}, nil
+	return &producer{run: r, client: client, free: make(chan *block, 4*bufferedBytes/blockBytes), latency: newHistogram(), commitLatency: newHistogram()}, nil
 }
 
 // send publishes until the run's end.
@@ -112,12 +122,17 @@ func (p *producer) send(ctx context.Context) {
 		b        *block
 		records  []kgo.Record
 	)
-	defer func() { p.sent.Store(number) }()
+	defer func() {
+		if p.sent.Store(number); p.Transaction > 0 && number > p.committed.Load() {
+			p.commit(ctx, number, p.now())
+		}
+	}()
 	for ; number < limit; number++ {
 		if p.Rate > 0 {
 			due = dueTime(number, p.Rate)
 		}
-		if due > now || number%sampleEvery == 0 {
+		// A commit takes time, and the next is timed from its last message.
+		if due > now || number%sampleEvery == 0 || p.Transaction > 0 && (number+1)%int64(p.Transaction) <= 1 {
 			p.sent.Store(number)
 			if now = p.now(); due > now {
 				time.Sleep(due - now)
@@ -148,6 +163,9 @@ func (p *producer) send(ctx context.Context) {
 		record.Timestamp = wall
 		stamp(record.Value, number, due)
 		p.client.Produce(ctx, record, b.promise)
+		if p.Transaction > 0 && (number+1)%int64(p.Transaction) == 0 {
+			p.commit(ctx, number+1, due)
+		}
 	}
 }
 

@@ -35,6 +35,10 @@ type Result struct {
 	Publish Latency `json:"publish"`
 	// EndToEnd runs from when a message was due to its arrival at the consumer.
 	EndToEnd *Latency `json:"end_to_end,omitempty"`
+	// Transactions were committed in the Seconds. Commit runs from when the last
+	// message of one was due until its commit was answered.
+	Transactions int64    `json:"transactions,omitempty"`
+	Commit       *Latency `json:"commit,omitempty"`
 }
 
 // Latency is a distribution, in milliseconds, exact to three digits.
@@ -73,6 +77,9 @@ func summarise(r *run, p *producer, c *consumer) Result {
 	}
 	result.MessagesPerSecond = float64(result.Messages) / result.Seconds
 	result.MegabytesPerSecond = result.MessagesPerSecond * float64(r.MessageBytes) / 1e6
+	if r.Transaction > 0 {
+		result.Transactions, result.Commit = p.commits, new(p.commitLatency.summary())
+	}
 	if c != nil {
 		endToEnd := c.latency.summary()
 		result.Received, result.EndToEnd = c.received.Load(), &endToEnd

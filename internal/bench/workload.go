@@ -32,6 +32,8 @@ type Workload struct {
 	// Scatter sends each message to the next partition, as distinct keys would.
 	// Otherwise the client's default applies, which moves on every 64 KiB.
 	Scatter bool `json:"scatter"`
+	// Transaction is how many messages make one. Zero uses no transactions.
+	Transaction int `json:"transaction"`
 	// Consume reads every message back while the load runs.
 	Consume bool `json:"consume"`
 }
@@ -44,6 +46,7 @@ func Workloads() []Workload {
 		{Name: "wide", MessageBytes: 1024, Partitions: 1000, Linger: linger},
 		{Name: "latency", MessageBytes: 1024, Partitions: 16, Rate: 50_000, Consume: true},
 		{Name: "replicated", MessageBytes: 1024, Partitions: 100, Replicas: 3, Linger: linger},
+		{Name: "transactions", MessageBytes: 1024, Partitions: 100, Replicas: 3, Linger: linger, Transaction: 1000, Consume: true},
 	}
 }
 
@@ -71,6 +74,9 @@ func (w Workload) String() string {
 	if w.Rate > 0 {
 		text += fmt.Sprintf(", %d a second", w.Rate)
 	}
+	if w.Transaction > 0 {
+		text += fmt.Sprintf(", %d to a transaction", w.Transaction)
+	}
 	if w.Scatter {
 		text += ", scattered"
 	}
@@ -90,6 +96,8 @@ func (w Workload) validate() error {
 		return fmt.Errorf("the rate must be from 0 (unlimited) to %d a second, not %d", MaxRate, w.Rate)
 	case w.Replicas < 0:
 		return errors.New("the number of replicas cannot be negative")
+	case w.Transaction < 0:
+		return errors.New("the number of messages to a transaction cannot be negative")
 	case w.Linger < 0 || w.Linger > time.Minute:
 		return fmt.Errorf("the linger must be from 0 to a minute, not %s", w.Linger)
 	}

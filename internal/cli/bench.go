@@ -24,7 +24,7 @@ func newBenchCommand(app *app) *cobra.Command {
 	)
 	for _, w := range bench.Workloads() {
 		names = append(names, w.Name)
-		fmt.Fprintf(&list, "\n  %-11s %s", w.Name, w)
+		fmt.Fprintf(&list, "\n  %-13s %s", w.Name, w)
 	}
 	cmd := &cobra.Command{
 		Use:   "bench [WORKLOAD]",
@@ -39,6 +39,7 @@ mostly time spent in the client's 16 MiB buffer.
 Flags change the workload, which is "partition" unless one is named:` + list.String(),
 		Example: `  millrace bench latency
   millrace bench wide --consume --duration 30s -o json
+  millrace bench --transaction 100 --consume
   millrace bench --brokers 127.0.0.1:9092 --size 4096 -p 12 -c flush.messages=1`,
 		Args:      arguments("[WORKLOAD]"),
 		ValidArgs: names,
@@ -61,6 +62,7 @@ Flags change the workload, which is "partition" unless one is named:` + list.Str
 	flags.IntVar(&shape.Rate, "rate", 0, "messages a second; 0 is as fast as possible")
 	flags.DurationVar(&shape.Linger, "linger", 0, "how long the client waits to fill a batch")
 	flags.BoolVar(&shape.Scatter, "scatter", false, "send each message to the next partition, instead of each 64 KiB")
+	flags.IntVar(&shape.Transaction, "transaction", 0, "commit a transaction every `N` messages; 0 uses none")
 	flags.BoolVar(&shape.Consume, "consume", false, "read everything back, check it, and measure end-to-end latency")
 	flags.DurationVarP(&cfg.Duration, "duration", "d", 0, "how long to measure")
 	flags.Int64VarP(&cfg.Messages, "messages", "n", 0, "stop after this many messages")
@@ -74,13 +76,14 @@ Flags change the workload, which is "partition" unless one is named:` + list.Str
 // applyBenchFlags lays the flags that were given over the named workload.
 func applyBenchFlags(given func(string) bool, cfg *bench.Config, shape bench.Workload) {
 	for flag, apply := range map[string]func(){
-		"size":       func() { cfg.MessageBytes = shape.MessageBytes },
-		"partitions": func() { cfg.Partitions = shape.Partitions },
-		"replicas":   func() { cfg.Replicas = shape.Replicas },
-		"rate":       func() { cfg.Rate = shape.Rate },
-		"linger":     func() { cfg.Linger = shape.Linger },
-		"scatter":    func() { cfg.Scatter = shape.Scatter },
-		"consume":    func() { cfg.Consume = shape.Consume },
+		"size":        func() { cfg.MessageBytes = shape.MessageBytes },
+		"partitions":  func() { cfg.Partitions = shape.Partitions },
+		"replicas":    func() { cfg.Replicas = shape.Replicas },
+		"rate":        func() { cfg.Rate = shape.Rate },
+		"linger":      func() { cfg.Linger = shape.Linger },
+		"scatter":     func() { cfg.Scatter = shape.Scatter },
+		"transaction": func() { cfg.Transaction = shape.Transaction },
+		"consume":     func() { cfg.Consume = shape.Consume },
 	} {
 		if given(flag) {
 			apply()
@@ -146,16 +149,22 @@ func printBenchResult(app *app, r bench.Result) error {
 	if app.wantsJSON() {
 		return app.printJSON(r)
 	}
-	throughput := newTable("MESSAGES", "SECONDS", "MESSAGES/S", "MB/S")
-	throughput.add(r.Messages, fmt.Sprintf("%.2f", r.Seconds), fmt.Sprintf("%.0f", r.MessagesPerSecond), fmt.Sprintf("%.1f", r.MegabytesPerSecond))
+	columns := []string{"MESSAGES", "SECONDS", "MESSAGES/S", "MB/S"}
+	cells := []any{r.Messages, fmt.Sprintf("%.2f", r.Seconds), fmt.Sprintf("%.0f", r.MessagesPerSecond), fmt.Sprintf("%.1f", r.MegabytesPerSecond)}
 	latency := newTable("LATENCY", "P50", "P99", "P99.9", "MAX")
 	add := func(name string, l bench.Latency) {
 		ms := func(value float64) string { return fmt.Sprintf("%.2fms", value) }
 		latency.add(name, ms(l.P50), ms(l.P99), ms(l.P999), ms(l.Max))
 	}
 	add("publish", r.Publish)
+	if r.Commit != nil {
+		columns, cells = append(columns, "TRANSACTIONS/S"), append(cells, fmt.Sprintf("%.1f", float64(r.Transactions)/r.Seconds))
+		add("commit", *r.Commit)
+	}
 	if r.EndToEnd != nil {
 		add("end-to-end", *r.EndToEnd)
 	}
+	throughput := newTable(columns...)
+	throughput.add(cells...)
 	return app.printTables(throughput, latency)
 }
