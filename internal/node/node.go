@@ -61,6 +61,8 @@ type Node struct {
 	// Each of these is nil while the node is starting.
 	core atomic.Pointer[Core]
 	api  atomic.Pointer[http.Handler]
+	// broker is set before Start returns.
+	broker *broker.Broker
 
 	// life ends when the node must stop, and its cause says why.
 	life    context.Context
@@ -257,6 +259,7 @@ func (n *Node) serveClients(core *Core, budget *memory.Budget) {
 		AutoCreateTopics: !n.config.NoAutoCreateTopics, DefaultPartitions: n.config.DefaultPartitions,
 		Logger: n.logger, Metrics: n.metrics,
 	})
+	n.broker = b
 	op := operator.New(operator.Config{Ledgers: core.Ledgers, Roster: n.roster, Logger: n.logger, Metrics: n.metrics})
 	server := kafka.New(kafka.Config{Broker: b, Operator: op, TransactionVersion: n.config.TransactionVersion, Logger: n.logger, Metrics: n.metrics})
 	n.onStop(server.Close)
@@ -359,6 +362,9 @@ func (n *Node) starting() error {
 
 // ID returns the node's id in its cluster.
 func (n *Node) ID() catalog.NodeID { return n.roster.Self() }
+
+// Broker returns the door that the node's protocols come through.
+func (n *Node) Broker() *broker.Broker { return n.broker }
 
 // DataDir returns the directory in use, which for an ephemeral node is temporary.
 func (n *Node) DataDir() string { return n.dataDir }
