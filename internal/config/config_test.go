@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/spf13/pflag"
 	"golang.org/x/text/encoding/unicode"
@@ -89,6 +90,13 @@ func TestOwnEntryInTheClusterSetsThePeerPort(t *testing.T) {
 	}
 }
 
+func TestATimeMayBeInDays(t *testing.T) {
+	c, err := load(t, "offsets-retention: 30d", nil, "--transaction-max-timeout 1h30m")
+	if err != nil || c.OffsetsRetention != 720*time.Hour || c.TransactionMaxTimeout != 90*time.Minute {
+		t.Fatalf("got %+v, %v", c, err)
+	}
+}
+
 func TestMistakesAreNamed(t *testing.T) {
 	for _, c := range []struct{ file, args, want string }{
 		{file: "zone: a\ndata_dir: x", want: `line 2: unknown key "data_dir" (did you mean "data-dir"?)`},
@@ -113,6 +121,10 @@ func TestMistakesAreNamed(t *testing.T) {
 		{args: "--advertise 0.0.0.0", want: "not an address that others can reach"},
 		{args: "--memory 512", want: "less than the least"},
 		{args: "--memory lots", want: "not a size"},
+		{args: "--transaction-version 3", want: "not one of 1, 2"},
+		{args: "--transaction-max-timeout 900000", want: "not a time from 1s to 24d"},
+		{args: "--transaction-max-timeout 25d", want: "not a time from 1s to 24d"},
+		{args: "--offsets-retention 1.5d", want: "not a time"},
 		{args: "--roles brokers", want: "not one of broker, storage"},
 		{args: "--roles broker --disk a", want: "needs the storage role"},
 		{args: "--disk a --disk ./a/", want: "given twice"},
