@@ -33,12 +33,14 @@ linters:
       # from internal/; a test may wire up whatever it needs.
       rules:
         base:
-          files: ["**/internal/memory/**", "**/internal/record/**", "**/internal/partition/**", "**/internal/rpc/**", "**/internal/meta/**", "**/internal/version/**", "**/internal/words/**", "**/internal/disk/**", "**/internal/clock/**", "!$test"]
+          files: ["**/internal/memory/**", "**/internal/record/**", "**/internal/partition/**", "**/internal/rpc/**", "**/internal/meta/**", "**/internal/version/**", "**/internal/words/**", "**/internal/disk/**", "**/internal/clock/**", "**/internal/message/**", "**/internal/selector/**", "!$test"]
           list-mode: lax
           deny: &internal [{pkg: github.com/millrace-io/millrace/internal, desc: not a layer below this one}]
           allow:
             - &memory github.com/millrace-io/millrace/internal/memory
             - &record github.com/millrace-io/millrace/internal/record
+            - &message github.com/millrace-io/millrace/internal/message
+            - &selector github.com/millrace-io/millrace/internal/selector
             - &partition github.com/millrace-io/millrace/internal/partition
             - &rpc github.com/millrace-io/millrace/internal/rpc
             - &meta github.com/millrace-io/millrace/internal/meta
@@ -71,15 +73,15 @@ linters:
           deny: *internal
           allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, *member, &shard github.com/millrace-io/millrace/internal/shard]
         coordinators:
-          files: ["**/internal/tenure/**", "**/internal/group/**", "**/internal/txn/**", "**/internal/controller/**", "!$test"]
+          files: ["**/internal/tenure/**", "**/internal/group/**", "**/internal/txn/**", "**/internal/queue/**", "**/internal/controller/**", "!$test"]
           list-mode: lax
           deny: *internal
-          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, *member, *ledger, *clock, &route github.com/millrace-io/millrace/internal/route, &tenure github.com/millrace-io/millrace/internal/tenure, github.com/millrace-io/millrace/internal/group/assign]
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, *member, *ledger, *clock, *message, *selector, &queue github.com/millrace-io/millrace/internal/queue, &route github.com/millrace-io/millrace/internal/route, &tenure github.com/millrace-io/millrace/internal/tenure, github.com/millrace-io/millrace/internal/group/assign]
         broker:
           files: ["**/internal/broker/**", "!$test"]
           list-mode: lax
           deny: *internal
-          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, &group github.com/millrace-io/millrace/internal/group, &txn github.com/millrace-io/millrace/internal/txn, *tenure, *route]
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, &group github.com/millrace-io/millrace/internal/group, &txn github.com/millrace-io/millrace/internal/txn, *tenure, *queue, *message, *selector, *route]
         operator:
           files: ["**/internal/operator/**", "!$test"]
           list-mode: lax
@@ -94,7 +96,7 @@ linters:
           files: ["**/internal/protocol/**", "!$test"]
           list-mode: lax
           deny: *internal
-          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *api, *catalog, *tenure, *group, *txn, *broker, &operator github.com/millrace-io/millrace/internal/operator]
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *api, *catalog, *tenure, *group, *txn, *queue, *message, *selector, *broker, &operator github.com/millrace-io/millrace/internal/operator]
         node:
           files: ["**/internal/node/**", "!$test"]
           deny: [{pkg: github.com/millrace-io/millrace/internal/cli, desc: a higher layer}]

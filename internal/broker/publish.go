@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/millrace-io/millrace/internal/catalog"
+	"github.com/millrace-io/millrace/internal/message"
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/record"
 )
@@ -16,9 +17,12 @@ import (
 type Publication struct {
 	appends []partition.Append
 	sizes   []batchSize
-	// rules is for topic, the last that was added to.
-	topic *catalog.Topic
-	rules record.Rules
+	// rules and backlog are for topic, the last that was added to.
+	topic   *catalog.Topic
+	rules   record.Rules
+	backlog partition.Backlog
+	// asked is what the reserved headers of the batch being added demand.
+	asked inspector
 	// transactional is set if any batch is.
 	transactional bool
 }
@@ -29,19 +33,41 @@ type batchSize struct{ records, bytes int32 }
 // Add checks a batch for one of topic's partitions, on the caller's goroutine,
 // and adds it unless it is refused. It may correct the batch's header.
 func (p *Publication) Add(topic *catalog.Topic, id partition.ID, batch record.Batch) error {
+	if err := checkWritable(topic); err != nil {
+		return err
+	}
 	if limit := maxBatchBytes(topic); len(batch) > limit {
 		return fmt.Errorf("%w: it has %d bytes, and the max.message.bytes of topic %s is %d", ErrTooLarge, len(batch), ShortName(topic), limit)
 	}
 	if topic != p.topic {
-		p.topic, p.rules = topic, rulesOf(topic)
+		p.topic, p.rules, p.backlog = topic, rulesOf(topic), topic.Backlog()
 	}
+	p.asked, p.rules.Inspector = inspector{}, &p.asked
 	if err := record.Validate(batch, p.rules); err != nil {
 		return err
 	}
 	p.transactional = p.transactional || batch.Transactional()
-	p.appends = append(p.appends, partition.Append{ID: id, Batch: batch})
+	p.appends = append(p.appends, partition.Append{ID: id, Batch: batch, Demands: p.demands(batch)})
 	p.sizes = append(p.sizes, batchSize{batch.Offsets(), int32(len(batch))})
 	return nil
+}
+
+type inspector partition.Demands
+
+func (d *inspector) Inspect(r record.Record, index int32) error {
+	return message.Inspect(r, index, (*partition.Demands)(d))
+}
+
+func (p *Publication) demands(batch record.Batch) *partition.Demands {
+	if !p.asked.Traits && p.asked.Offset == nil && p.asked.IDs == nil && !p.backlog.Limited() {
+		return nil
+	}
+	d := partition.Demands(p.asked)
+	// The id of a message that is later aborted must not keep its retry out.
+	if d.Backlog, d.DedupMillis = p.backlog, p.topic.DedupMillis(); d.DedupMillis == 0 || batch.Transactional() {
+		d.IDs = nil
+	}
+	return &d
 }
 
 func rulesOf(topic *catalog.Topic) record.Rules {

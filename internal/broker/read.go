@@ -42,16 +42,16 @@ func (b *Broker) EpochEnd(ctx context.Context, id partition.ID, epoch int32) (pa
 
 // Trim deletes the messages before offset in one of topic's partitions.
 func (b *Broker) Trim(ctx context.Context, topic *catalog.Topic, id partition.ID, offset int64) (partition.Bounds, error) {
-	if !topic.Deletes() {
-		return partition.Bounds{}, ErrCompacted
+	if err := checkTrim(topic); err != nil {
+		return partition.Bounds{}, err
 	}
 	return b.config.Router.Trim(ctx, id, offset)
 }
 
 // TrimAnywhere is Trim for a partition on any node.
 func (b *Broker) TrimAnywhere(ctx context.Context, topic *catalog.Topic, id partition.ID, offset int64) (partition.Bounds, error) {
-	if !topic.Deletes() {
-		return partition.Bounds{}, ErrCompacted
+	if err := checkTrim(topic); err != nil {
+		return partition.Bounds{}, err
 	}
 	return b.config.Router.TrimAnywhere(ctx, id, offset)
 }

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/millrace-io/millrace/internal/partition"
 )
 
 // These read a topic's settings, which were checked when they were set. Times
@@ -67,6 +69,23 @@ func (t *Topic) Timestamps() (appendTime bool, maxBefore, maxAfter int64) {
 	}
 	either := t.number("message.timestamp.difference.max.ms", math.MaxInt64)
 	return false, t.number("message.timestamp.before.max.ms", either), t.number("message.timestamp.after.max.ms", either)
+}
+
+// DedupMillis returns how long a message's id is remembered.
+func (t *Topic) DedupMillis() int64 {
+	const forEver = 1 << 50 // far enough from overflow to compute with
+	return min(t.number("dedup.window.ms", (2*time.Minute).Milliseconds()), forEver)
+}
+
+// Backlog returns the topic's settings for it.
+func (t *Topic) Backlog() partition.Backlog {
+	return partition.Backlog{
+		DeleteSettled: t.Settings["retention.acknowledged"] == "delete",
+		KeepUnsettled: t.Settings["retention.unacknowledged"] == "keep",
+		MaxMessages:   t.number("backlog.max.messages", -1),
+		MaxBytes:      t.number("backlog.max.bytes", -1),
+		DropOldest:    t.Settings["backlog.policy"] == "drop-oldest",
+	}
 }
 
 func (t *Topic) number(name string, fallback int64) int64 {

@@ -15,6 +15,10 @@ type Batches struct {
 	// to Aborted the transactions among their batches that are to be ignored.
 	Committed bool
 	Aborted   []Aborted
+	// Outcomes, instead, has reads go on to the end, and also add to Open the
+	// transactions that are undecided. A batch in neither list is committed.
+	Outcomes bool
+	Open     []Pending
 
 	held []*memory.Buffer
 }
@@ -36,5 +40,5 @@ func (b *Batches) Release() {
 	}
 	clear(b.held)
 	clear(b.List)
-	b.held, b.List, b.Aborted, b.Bytes = b.held[:0], b.List[:0], b.Aborted[:0], 0
+	b.held, b.List, b.Aborted, b.Open, b.Bytes = b.held[:0], b.List[:0], b.Aborted[:0], b.Open[:0], 0
 }

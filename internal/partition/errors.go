@@ -21,6 +21,10 @@ var (
 	ErrOutOfSequence = errors.New("the batch is out of sequence")
 	// ErrStaleProducer refuses a batch from an older epoch of its producer.
 	ErrStaleProducer = errors.New("the producer has a newer epoch")
+	// ErrUnexpectedOffset refuses a batch that would not get the offset it expects.
+	ErrUnexpectedOffset = errors.New("the partition does not end at the expected offset")
+	// ErrBacklog refuses publishes until subscriptions have caught up.
+	ErrBacklog = errors.New("the backlog is full")
 	// ErrTxnState refuses a batch or marker that does not fit its producer's
 	// transaction, such as a write to one that has ended.
 	ErrTxnState = errors.New("the transaction is not open")

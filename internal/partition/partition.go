@@ -73,6 +73,7 @@ type Service interface {
 	Unwatch(id ID, w *Watcher)
 
 	Txns
+	Queues
 	State
 }
 
@@ -113,6 +114,8 @@ type Append struct {
 	// Txn is the number of a transactional batch's transaction, whose
 	// coordinator must have recorded this partition.
 	Txn int64
+	// Demands is nil for nearly every batch.
+	Demands *Demands
 
 	// Offset is where the batch's first record is stored: the original place
 	// for a retried batch, and -1 on failure.
@@ -133,6 +136,8 @@ type Bounds struct {
 	Stable int64 `json:"stable"`
 	Bytes  int64 `json:"bytes"` // the size of the batches kept
 	Epoch  int32 `json:"epoch"` // the owner's leader epoch
+	// From TraitsEnd on, no record has a priority, a delivery time or an expiry.
+	TraitsEnd int64 `json:"traitsEnd,omitempty"`
 }
 
 // Position is a place in a partition.

@@ -40,6 +40,9 @@ type Aborted struct {
 	Producer, First, Last int64
 }
 
+// Pending is an open transaction: its producer's batches from First on.
+type Pending struct{ Producer, First int64 }
+
 // Producer is an idempotent producer's standing in one partition.
 type Producer struct {
 	ID    int64 `json:"id"`

@@ -13,7 +13,28 @@ type Record struct {
 	// Key and Value are nil if null. A null value is a tombstone.
 	Key, Value []byte
 
-	whole []byte
+	whole, headers []byte
+}
+
+// ReservedPrefix begins the names of the headers that are Millrace's own.
+const ReservedPrefix = "millrace."
+
+// Reserved reports whether a header's name has ReservedPrefix.
+func Reserved(name []byte) bool {
+	return len(name) >= len(ReservedPrefix) && string(name[:len(ReservedPrefix)]) == ReservedPrefix
+}
+
+// EachHeader lends visit the record's headers, in order. A null value is nil.
+func (r Record) EachHeader(visit func(name, value []byte)) {
+	count, at := varint(r.headers, 0, maxVarint32Bytes)
+	for ; count > 0; count-- {
+		var name, value []byte
+		name, at = field(r.headers, at)
+		if value, at = field(r.headers, at); at == failed {
+			return
+		}
+		visit(name, value)
+	}
 }
 
 // Each passes visit the records of a valid batch, until it returns false. visit
@@ -40,6 +61,7 @@ func (b Batch) each(records []byte, visit func(Record) bool) error {
 		if r.Value, at = field(r.whole, at); at == failed {
 			return b.unreadable()
 		}
+		r.headers = r.whole[at:]
 		if r.Offset, r.Timestamp = b.BaseOffset()+r.Offset, b.firstTimestamp()+r.Timestamp; b.HasAppendTime() {
 			r.Timestamp = b.MaxTimestamp()
 		}
@@ -122,4 +144,12 @@ func (b Batch) Filter(keep func(Record) bool) (Batch, error) {
 	binary.BigEndian.PutUint64(filtered[35:], uint64(largest))
 	binary.BigEndian.PutUint32(filtered[57:], uint32(count))
 	return filtered.finish(), nil
+}
+
+// Emptied returns a batch with b's offsets and producer, and no records.
+func (b Batch) Emptied() Batch {
+	empty := slices.Clone(b[:HeaderBytes])
+	binary.BigEndian.PutUint16(empty[21:], b.attributes()&^codecBits)
+	binary.BigEndian.PutUint32(empty[57:], 0)
+	return empty.finish()
 }

@@ -10,10 +10,13 @@ const (
 	markerEpochAt = HeaderBytes + 12
 )
 
+// MarkerBytes is the size of every marker.
+const MarkerBytes = HeaderBytes + 17
+
 // NewMarker returns the batch that ends a producer's transaction.
 func NewMarker(producer int64, epoch int16, commit bool, coordinatorEpoch int32, timestamp int64) Batch {
 	be := binary.BigEndian
-	b := append(blank(make([]byte, HeaderBytes, HeaderBytes+len(markerRecord)), timestamp), markerRecord...)
+	b := append(blank(make([]byte, HeaderBytes, MarkerBytes), timestamp), markerRecord...)
 	be.PutUint16(b[21:], txnBit|controlBit)
 	be.PutUint64(b[43:], uint64(producer))
 	be.PutUint16(b[51:], uint16(epoch))

@@ -207,7 +207,7 @@ func BenchmarkValidate(b *testing.B) {
 
 // checkReaders holds the fast reader to the general one, and that to kmsg.
 func checkReaders(t interface{ Fatalf(string, ...any) }, b []byte) {
-	size, timestamp, offset := readRecord(b)
+	size, timestamp, offset := readRecord(b, new(bool))
 	if s, ts, o := readPlainRecord(b); s != 0 && (s != size || ts != timestamp || o != offset) {
 		t.Fatalf("fast reader: %d %d %d; general: %d %d %d", s, ts, o, size, timestamp, offset)
 	}
@@ -224,7 +224,7 @@ func TestReadersAgreeOnWholeAndDamagedRecords(t *testing.T) {
 		field := rapid.OneOf(rapid.Just[[]byte](nil), rapid.SliceOfN(rapid.Byte(), 0, 200))
 		whole := encode(kmsg.Record{TimestampDelta64: rapid.Int64().Draw(t, "time"), Key: field.Draw(t, "key"), Value: field.Draw(t, "value")})
 		b := slices.Concat(whole, sample)
-		if size, _, _ := readRecord(b); size != len(whole) {
+		if size, _, _ := readRecord(b, new(bool)); size != len(whole) {
 			t.Fatalf("read %d bytes of %d", size, len(whole))
 		}
 		for i := range whole {

@@ -43,8 +43,8 @@ func skipBytes(b []byte, at int, shortest int64) (next int) {
 }
 
 // readRecord checks the framing of the record that b starts with. Its size is
-// 0 if the framing is broken.
-func readRecord(b []byte) (size int, timestampDelta, offsetDelta int64) {
+// 0 if the framing is broken. It sets reserved if the record has such a header.
+func readRecord(b []byte, reserved *bool) (size int, timestampDelta, offsetDelta int64) {
 	length, at := varint(b, 0, maxVarint32Bytes)
 	if length < 1 || length > int64(len(b)-at) {
 		return 0, 0, 0
@@ -55,7 +55,11 @@ func readRecord(b []byte) (size int, timestampDelta, offsetDelta int64) {
 	at = skipBytes(b, skipBytes(b, at, -1), -1)
 	headers, at := varint(b, at, maxVarint32Bytes)
 	for ; headers > 0 && at != failed; headers-- {
-		at = skipBytes(b, skipBytes(b, at, 0), -1)
+		name, next := field(b, at)
+		if name == nil {
+			return 0, 0, 0
+		}
+		at, *reserved = skipBytes(b, next, -1), *reserved || Reserved(name)
 	}
 	if headers != 0 || at != len(b) {
 		return 0, 0, 0
@@ -110,12 +114,12 @@ func readPlainRecord(b []byte) (size int, timestampDelta, offsetDelta int64) {
 
 // checkRecords checks that b is exactly count records with consecutive offsets,
 // and returns their largest timestamp.
-func checkRecords(b []byte, count int32, firstTimestamp int64) (largest int64, err error) {
+func checkRecords(b []byte, count int32, firstTimestamp int64, reserved *bool) (largest int64, err error) {
 	largest = math.MinInt64
 	for i := range int64(count) {
 		size, timestampDelta, offsetDelta := readPlainRecord(b)
 		if size == 0 {
-			size, timestampDelta, offsetDelta = readRecord(b)
+			size, timestampDelta, offsetDelta = readRecord(b, reserved)
 		}
 		switch {
 		case len(b) == 0:

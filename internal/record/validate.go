@@ -51,6 +51,13 @@ type Rules struct {
 	// Bounded refuses a timestamp more than these milliseconds from Now.
 	Bounded             bool
 	MaxBefore, MaxAfter int64
+	// Inspector, if set, is shown each record of a batch that has a reserved header.
+	Inspector Inspector
+}
+
+// An Inspector may refuse a batch for the record at index in it.
+type Inspector interface {
+	Inspect(r Record, index int32) error
 }
 
 // Validate checks that b, which may be any bytes, is exactly one batch that
@@ -65,8 +72,12 @@ func Validate(b Batch, rules Rules) error {
 	if err != nil {
 		return err
 	}
-	largest, err := checkRecords(records.bytes, b.Count(), b.firstTimestamp())
-	if err == nil && (rules.Keyed || rules.Bounded) {
+	reserved := false
+	largest, err := checkRecords(records.bytes, b.Count(), b.firstTimestamp(), &reserved)
+	if !reserved {
+		rules.Inspector = nil
+	}
+	if err == nil && (rules.Keyed || rules.Bounded || rules.Inspector != nil) {
 		err = rules.check(b, records.bytes)
 	}
 	records.release()
@@ -96,6 +107,9 @@ func (rules Rules) check(b Batch, records []byte) (broken error) {
 			broken = fmt.Errorf("%w: record %d has %d, which is more than message.timestamp.before.max.ms ago", ErrTimestamp, i, r.Timestamp)
 		case r.Timestamp > rules.Now && r.Timestamp-rules.Now > rules.MaxAfter:
 			broken = fmt.Errorf("%w: record %d has %d, which is more than message.timestamp.after.max.ms ahead", ErrTimestamp, i, r.Timestamp)
+		}
+		if broken == nil && rules.Inspector != nil {
+			broken = rules.Inspector.Inspect(r, int32(r.Offset-b.BaseOffset()))
 		}
 		return broken == nil
 	})

@@ -10,6 +10,7 @@ import (
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/rpc"
+	"github.com/millrace-io/millrace/internal/shard"
 )
 
 const (
@@ -77,9 +78,17 @@ func (r *Router) serveBounds(ctx context.Context, ids []partition.ID) ([]boundsR
 	if err := r.catchUp(ctx, ids...); err != nil {
 		return nil, err
 	}
+	confirmed := map[*shard.Shard]bool{}
 	for i, id := range ids {
-		var err error
-		if results[i].Bounds, err = r.Bounds(ctx, id); err != nil {
+		s, err := r.find(ctx, id)
+		if err == nil && !confirmed[s] {
+			err = s.Confirm(ctx)
+		}
+		if err == nil {
+			confirmed[s] = true
+			results[i].Bounds, err = s.Extent(id)
+		}
+		if err != nil {
 			results[i].Err = err.Error()
 		}
 	}

@@ -223,11 +223,16 @@ func (r *Router) Confirm(ctx context.Context, id partition.ID, epoch int32) erro
 
 // ScanState implements partition.State.
 func (r *Router) ScanState(ctx context.Context, id partition.ID, prefix []byte, visit func(key, value []byte) error) (int32, error) {
+	return r.ScanStateFrom(ctx, id, prefix, nil, visit)
+}
+
+// ScanStateFrom implements partition.Queues.
+func (r *Router) ScanStateFrom(ctx context.Context, id partition.ID, prefix, from []byte, visit func(key, value []byte) error) (int32, error) {
 	s, err := r.find(ctx, id)
 	if err != nil {
 		return -1, err
 	}
-	return epochOf(s), s.ScanState(id, prefix, visit)
+	return epochOf(s), s.ScanState(id, prefix, from, visit)
 }
 
 // WriteState implements partition.State.
@@ -237,5 +242,24 @@ func (r *Router) WriteState(ctx context.Context, id partition.ID, epoch int32, r
 		done(err)
 		return
 	}
-	s.WriteState(id, rows, done)
+	s.WriteState(id, nil, rows, done)
+}
+
+// WriteTxnState implements partition.Queues.
+func (r *Router) WriteTxnState(ctx context.Context, id partition.ID, epoch int32, txn partition.Txn, rows []partition.Row, done func(error)) {
+	s, err := r.findAt(ctx, id, epoch)
+	if err != nil {
+		done(err)
+		return
+	}
+	s.WriteState(id, &txn, rows, done)
+}
+
+// Consumed implements partition.Queues.
+func (r *Router) Consumed(ctx context.Context, id partition.ID, epoch int32, p partition.Progress) error {
+	s, err := r.findAt(ctx, id, epoch)
+	if err != nil {
+		return err
+	}
+	return s.Consumed(ctx, id, p)
 }

@@ -36,29 +36,42 @@ func (s *Shard) Append(appends []partition.Append, done func(error)) (accepted b
 	return accepted
 }
 
-func (s *Shard) appendBatch(a *partition.Append, now int64) error {
+func (s *Shard) appendBatch(a *partition.Append, now int64) (err error) {
 	b := a.Batch
-	p, pr, err := s.loadToWrite(a.ID, b.ProducerID())
+	var p *part
+	var pr *producer
+	if a.Demands != nil && len(a.Demands.IDs) > 0 {
+		p, pr, err = s.loadToDeduplicate(a, now)
+	} else {
+		p, pr, err = s.loadToWrite(a.ID, b.ProducerID())
+	}
 	if err != nil {
 		return err
 	}
 	a.Start = p.start
-	var stored sequenced
-	repeated := false
+	stored, repeated := sequenced{timestamp: b.MaxTimestamp()}, false
 	if pr != nil {
 		pr.touched = true
-		if stored, repeated, err = pr.ahead.check(b, a.Strict); err == nil && !repeated {
-			err = pr.ahead.checkTxn(b, a.Txn)
+		var original sequenced
+		if original, repeated, err = pr.ahead.check(b, a.Strict); repeated {
+			stored = original
+		} else if err == nil && b.Transactional() == (a.Txn == 0) {
+			err = fmt.Errorf("%w: the batch of producer %d was not tied to one", partition.ErrTxnState, b.ProducerID())
+		} else if err == nil {
+			err = pr.ahead.checkTxn(b.ProducerID(), a.Txn)
 		}
 	}
 	switch {
-	case err != nil:
-		return err
-	case repeated:
+	case err != nil, repeated:
 	case s.log.Full():
-		return partition.ErrDiskFull
+		err = partition.ErrDiskFull
+	case a.Demands != nil:
+		stored.offset, err = s.addDemanding(p, pr, a, now)
 	default:
-		stored = sequenced{offset: s.addBatch(p, pr, b, a.Txn, now), timestamp: b.MaxTimestamp()}
+		stored.offset = s.addBatch(p, pr, b, a.Txn, nil, now)
+	}
+	if err != nil {
+		return err
 	}
 	if a.Offset = stored.offset; b.HasAppendTime() {
 		a.AppendTime = stored.timestamp
@@ -66,25 +79,50 @@ func (s *Shard) appendBatch(a *partition.Append, now int64) error {
 	return nil
 }
 
+// addDemanding is addBatch for one with Demands. A repeat is recognised first, so
+// that the retry of a conditional append succeeds.
+func (s *Shard) addDemanding(p *part, pr *producer, a *partition.Append, now int64) (offset int64, err error) {
+	b, d := a.Batch, a.Demands
+	if len(d.IDs) > 0 {
+		if b, err = p.deduplicate(b, d, now); err != nil || b == nil {
+			return d.IDs[0].Original, err
+		}
+	}
+	if d.Offset != nil && *d.Offset != p.next && b.Count() > 0 {
+		return -1, fmt.Errorf("%w: the next is %d, not %d", partition.ErrUnexpectedOffset, p.next, *d.Offset)
+	}
+	if err := p.admit(b, d.Backlog); err != nil {
+		return -1, err
+	}
+	var notes []byte
+	if d.Traits || len(d.IDs) > 0 {
+		notes = encodeNotes(d, p.next, p.next+int64(b.Offsets()), now)
+		decodeNotes(notes, now, p.rememberID)
+	}
+	offset = s.addBatch(p, pr, b, a.Txn, notes, now)
+	s.dropOldest(p, d.Backlog, now)
+	return offset, nil
+}
+
 // addBatch gives a batch or marker its offset, and adds it to the open commit.
-func (s *Shard) addBatch(p *part, pr *producer, b record.Batch, txn, now int64) (offset int64) {
+func (s *Shard) addBatch(p *part, pr *producer, b record.Batch, txn int64, notes []byte, now int64) (offset int64) {
 	offset = p.next
 	p.next += int64(b.Offsets())
-	if b.Transactional() && pr.ahead.txn != txn {
-		s.addEntry(p, kindTxn, now, appendVarints(nil, b.ProducerID(), txn))
-		pr.ahead.enter(txn)
+	if txn != 0 {
+		s.enterTxn(p, pr, partition.Txn{Producer: b.ProducerID(), Number: txn}, false, now)
 	}
 	if pr != nil {
 		pr.ahead.add(b, offset, now)
+	}
+	if notes != nil {
+		// An id stored without its message would make the retry a duplicate.
+		s.makeRoom(2*batchOverhead + len(notes) + len(b))
+		s.addEntry(p, kindNotes, now, notes)
 	}
 	head := s.add(p, kindBatch, now, record.ChecksummedFrom, b[record.ChecksummedFrom:], b.CRC())
 	copy(head, b)
 	record.Batch(head).Stamp(offset, s.record.Epoch)
 	return offset
-}
-
-func (s *Shard) addEntry(p *part, k kind, now int64, body []byte) {
-	s.add(p, k, now, 0, body, frame.Checksum(body))
 }
 
 func (s *Shard) loadToWrite(id partition.ID, producerID int64) (*part, *producer, error) {
@@ -99,21 +137,30 @@ func (s *Shard) loadToWrite(id partition.ID, producerID int64) (*part, *producer
 }
 
 // WriteState logs changes to a partition's state, and calls done once they are
-// committed or have failed.
-func (s *Shard) WriteState(id partition.ID, rows []partition.Row, done func(error)) {
+// committed or have failed. If txn is set, they are part of that transaction.
+func (s *Shard) WriteState(id partition.ID, txn *partition.Txn, rows []partition.Row, done func(error)) {
 	body := encodeRows(rows)
 	if len(body) > maxRowsBytes {
 		done(fmt.Errorf("a change of %d bytes to a partition's state is over the limit of %d", len(body), maxRowsBytes))
 		return
 	}
 	crc := frame.Checksum(body)
+	now, producerID := s.clock.NowMillis(), int64(noProducer)
+	if txn != nil {
+		producerID = txn.Producer
+	}
 	s.mu.Lock()
-	p, _, err := s.loadToWrite(id, noProducer)
+	p, pr, err := s.loadToWrite(id, producerID)
+	if err == nil && pr != nil {
+		if pr.touched, err = true, pr.ahead.checkTxn(producerID, txn.Number); err == nil {
+			s.enterTxn(p, pr, *txn, true, now)
+		}
+	}
 	if err != nil {
 		s.mu.Unlock()
 		done(err)
 		return
 	}
-	s.add(p, kindRows, s.clock.NowMillis(), 0, body, crc)
+	s.add(p, kindRows, now, 0, body, crc)
 	s.finish(done)
 }

@@ -20,11 +20,8 @@ func (s *Shard) apply(p *part, e entry, at frame.Address) {
 		p.applyBatch(e.data, e.time, at)
 		s.unflushed += spanBytes
 	case kindRows:
-		if p.rows == nil {
-			p.rows = map[string][]byte{}
-		}
 		eachRow(e.data, func(key, value []byte) {
-			p.rows[string(key)] = bytes.Clone(value)
+			p.setRow(key, bytes.Clone(value))
 			s.unflushed += rowOverheadBytes + len(key) + len(value)
 		})
 	case kindTrim:
@@ -35,10 +32,20 @@ func (s *Shard) apply(p *part, e entry, at frame.Address) {
 			}
 		}
 	case kindTxn:
-		producer, number := decodeTxn(e.data)
+		producer, number, wanted := decodeTxn(e.data)
 		pr := p.producers[producer]
-		pr.committed.enter(number)
+		pr.committed.enter(number, wanted)
 		pr.dirty = true
+	case kindNotes:
+		traitsEnd := decodeNotes(e.data, e.time, func(row idRow) {
+			p.rememberID(row)
+			p.newIDs, p.idsEnd = append(p.newIDs, row), max(p.idsEnd, row.periodEnd)
+			s.unflushed += 2 * rowOverheadBytes
+		})
+		p.traitsEnd = max(p.traitsEnd, traitsEnd)
+	case kindConsumed:
+		r := varints{b: e.data}
+		p.consumed = consumed{floor: r.next(), settled: r.next()}
 	}
 	s.markDirty(p)
 }
@@ -54,13 +61,20 @@ func (p *part) applyBatch(b record.Batch, time int64, at frame.Address) {
 	p.end, p.bytes = sp.end(), p.bytes+int64(len(b))
 	if pr := p.producers[b.ProducerID()]; pr != nil {
 		if b.Control() {
-			p.closeTxn(b)
+			p.closeTxn(b, &pr.committed)
 		} else if b.Transactional() && pr.committed.phase != txnOpen {
 			p.openTxn(b)
 		}
 		pr.committed.add(b, sp.offset, time)
 		pr.dirty = true
 	}
+}
+
+func (p *part) setRow(key, value []byte) {
+	if p.rows == nil {
+		p.rows = map[string][]byte{}
+	}
+	p.rows[string(key)] = value
 }
 
 func (s *Shard) markDirty(p *part) {

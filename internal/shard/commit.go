@@ -1,6 +1,8 @@
 package shard
 
 import (
+	"context"
+	"errors"
 	"time"
 
 	"github.com/millrace-io/millrace/internal/frame"
@@ -52,7 +54,19 @@ type waiter struct {
 // add appends an entry to the open commit, and returns the extraBytes of its
 // head that the caller must fill before letting go of s.mu.
 func (s *Shard) add(p *part, k kind, now int64, extraBytes int, body []byte, bodyCRC uint32) []byte {
-	size := frame.EntryHeaderBytes + entryHeadBytes + extraBytes + len(body)
+	s.makeRoom(batchOverhead + extraBytes + len(body))
+	head := s.open.Add(entryHeadBytes+extraBytes, body, bodyCRC)
+	putEntryHead(head, k, p.id, now)
+	p.inFlight++
+	return head[entryHeadBytes:]
+}
+
+func (s *Shard) addEntry(p *part, k kind, now int64, body []byte) {
+	s.add(p, k, now, 0, body, frame.Checksum(body))
+}
+
+// makeRoom ensures that entries of that size in all go into one commit.
+func (s *Shard) makeRoom(size int) {
 	if s.open.Room() < size {
 		n := len(s.waiters)
 		s.open.Continued = n == 0 || s.waiters[n-1].commit <= s.sent
@@ -62,10 +76,6 @@ func (s *Shard) add(p *part, k kind, now int64, extraBytes int, body []byte, bod
 		s.dropSlab()
 		s.open = frame.NewCommit(max(slabBytes, frame.CommitHeaderBytes+size))
 	}
-	head := s.open.Add(entryHeadBytes+extraBytes, body, bodyCRC)
-	putEntryHead(head, k, p.id, now)
-	p.inFlight++
-	return head[entryHeadBytes:]
 }
 
 func (s *Shard) dropSlab() {
@@ -134,6 +144,20 @@ func (s *Shard) finish(done func(error)) {
 	s.mu.Unlock()
 	if !wait {
 		done(err)
+	}
+}
+
+// logAndWait runs add under s.mu, and returns once its entries are committed.
+func (s *Shard) logAndWait(ctx context.Context, add func(now int64) error) error {
+	now, result := s.clock.NowMillis(), make(chan error, 1)
+	s.mu.Lock()
+	err := add(now)
+	s.finish(func(err error) { result <- err })
+	select {
+	case outcome := <-result:
+		return errors.Join(err, outcome)
+	case <-ctx.Done():
+		return errors.Join(partition.ErrOutcomeUnknown, context.Cause(ctx))
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/millrace-io/millrace/internal/record"
 )
 
-// edit is compaction's change to one span of the index.
+// edit is a change to one span of the index.
 type edit struct {
 	offset int64
 	// bytes is 0 if the batch is to go, and otherwise that of its replacement.
@@ -59,7 +59,7 @@ func (c *compaction) install(ctx context.Context) error {
 			} else if !topic.Compacts() {
 				return errNotCompacted
 			}
-			if err := c.write(func(to changes) error { return c.edit(to, id, edits) }); err != nil {
+			if err := c.write(func(to changes) error { return c.edit(to, id, edits, replaced) }); err != nil {
 				return err
 			}
 		}
@@ -91,7 +91,7 @@ func (c *cleaned) advance(o outcome, now int64) {
 
 // edit matches spans by offset alone. Repack may have moved one, but not changed
 // it, and to skip it would leave a value that its tombstone does not outlive.
-func (s *Shard) edit(c changes, id partition.ID, edits []edit) error {
+func (s *Shard) edit(c changes, id partition.ID, edits []edit, why death) error {
 	if slices.ContainsFunc(edits, func(e edit) bool { return e.marker }) {
 		s.mu.Lock()
 		s.reapings++
@@ -107,7 +107,7 @@ func (s *Shard) edit(c changes, id partition.ID, edits []edit) error {
 			}
 			if len(edits) > 0 && edits[0].offset == sp.offset {
 				e := edits[0]
-				s.upkeep.noteDeaths([]span{sp}, replaced)
+				s.upkeep.noteDeaths([]span{sp}, why)
 				if freedBytes += int64(sp.bytes - e.bytes); e.marker {
 					c.remove(numberedKey(id, rowAbort, sp.offset))
 				}
@@ -128,6 +128,10 @@ func (s *Shard) edit(c changes, id partition.ID, edits []edit) error {
 	if err != nil {
 		return err
 	}
-	s.config.Metrics.compactedBytes.Add(float64(max(0, freedBytes)))
+	counter := s.config.Metrics.expiredBytes
+	if why == replaced {
+		counter = s.config.Metrics.compactedBytes
+	}
+	counter.Add(float64(max(0, freedBytes)))
 	return s.amend(id, func(h *head) { h.bytes -= freedBytes })
 }

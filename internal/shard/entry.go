@@ -34,8 +34,13 @@ const (
 	// kindTrim holds a decision of retention, as a trim.
 	kindTrim kind = 3
 	// kindTxn holds a producer's id, and the number of the transaction that its
-	// next batches and marker belong to.
+	// next batches and marker belong to; then 1 if its outcome is wanted in the
+	// partition's state, else 0.
 	kindTxn kind = 4
+	// kindNotes holds what encodeNotes says of the next entry, in the same commit.
+	kindNotes kind = 5
+	// kindConsumed holds subscriptions' floor, and how many they settled above it.
+	kindConsumed kind = 6
 )
 
 type entry struct {
@@ -63,7 +68,7 @@ func decodeEntry(raw frame.Entry) (entry, error) {
 		kind: kind(b[1]), time: int64(le.Uint64(b[14:])), data: b[entryHeadBytes:],
 		id: partition.ID{Topic: partition.TopicID(le.Uint64(b[2:])), Index: int32(le.Uint32(b[10:]))},
 	}
-	if e.kind < kindBatch || e.kind > kindTxn {
+	if e.kind < kindBatch || e.kind > kindConsumed {
 		return entry{}, fmt.Errorf("an entry of kind %d: %w", e.kind, frame.ErrVersion)
 	}
 	return e, nil
@@ -74,16 +79,16 @@ func (e entry) producerID() int64 {
 	case kindBatch:
 		return record.Batch(e.data).ProducerID()
 	case kindTxn:
-		producer, _ := decodeTxn(e.data)
+		producer, _, _ := decodeTxn(e.data)
 		return producer
 	default:
 		return noProducer
 	}
 }
 
-func decodeTxn(b []byte) (producer, number int64) {
+func decodeTxn(b []byte) (producer, number int64, wanted bool) {
 	r := varints{b: b}
-	return r.next(), r.next()
+	return r.next(), r.next(), r.next() == 1
 }
 
 // trim moves a partition's start, and forgets its producers that have been idle
@@ -129,6 +134,13 @@ func appendVarints(b []byte, values ...int64) []byte {
 	return b
 }
 
+func flag(set bool) int64 {
+	if set {
+		return 1
+	}
+	return 0
+}
+
 // varints reads what we wrote and a checksum has vouched for, so running off
 // the end is a fault of ours.
 type varints struct{ b []byte }
@@ -159,7 +171,8 @@ type Description struct {
 // Describe explains an intact entry of a log or of repack's output.
 func Describe(raw frame.Entry) (Description, error) {
 	e, err := decodeEntry(raw)
-	d := Description{Kind: [...]string{kindBatch: "batch", kindRows: "state", kindTrim: "trim", kindTxn: "transaction"}[e.kind], Partition: e.id}
+	names := [...]string{kindBatch: "batch", kindRows: "state", kindTrim: "trim", kindTxn: "transaction", kindNotes: "notes", kindConsumed: "consumed"}
+	d := Description{Kind: names[e.kind], Partition: e.id}
 	if e.kind == kindBatch {
 		d.Batch = e.data
 	}

@@ -15,6 +15,7 @@ type snapshot struct {
 	head      head
 	spans     []span
 	aborts    []abort
+	ids       []idRow
 	rows      map[string][]byte
 	producers []producerSnapshot
 }
@@ -46,6 +47,10 @@ func (s *Shard) flush() (frame.Address, error) {
 				value = a.encode(value[:0])
 				c.set(numberedKey(id, rowAbort, a.Last), value)
 			}
+			for _, row := range snap.ids {
+				value = appendVarints(value[:0], row.offset, row.time)
+				c.set(row.row(id), value)
+			}
 			for _, pr := range snap.producers {
 				value = pr.encode(value[:0])
 				c.set(numberedKey(id, rowProducer, pr.id), value)
@@ -69,6 +74,11 @@ func (s *Shard) flush() (frame.Address, error) {
 		p := snap.part
 		// Readers may still hold the old slices, so they are never reused.
 		p.recent, p.aborts, p.flushing = slices.Clone(p.recent[len(snap.spans):]), slices.Clone(p.aborts[len(snap.aborts):]), nil
+		for _, row := range snap.ids {
+			if p.idFlushes++; p.ids[row.idKey] == row.sighting {
+				delete(p.ids, row.idKey)
+			}
+		}
 	}
 	return at, nil
 }
@@ -85,8 +95,8 @@ func (s *Shard) snapshot() ([]snapshot, frame.Address) {
 				producers, pr.dirty = append(producers, producerSnapshot{id, pr.committed}), false
 			}
 		}
-		snapshots[i] = snapshot{part: p, head: p.head, spans: p.recent, aborts: p.aborts, rows: p.rows, producers: producers[first:]}
-		p.rows, p.flushing, p.dirty = nil, p.rows, false
+		snapshots[i] = snapshot{part: p, head: p.head, spans: p.recent, aborts: p.aborts, ids: p.newIDs, rows: p.rows, producers: producers[first:]}
+		p.rows, p.flushing, p.newIDs, p.dirty = nil, p.rows, nil, false
 	}
 	clear(s.dirty)
 	s.dirty, s.unflushed = s.dirty[:0], 0

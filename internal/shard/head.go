@@ -17,11 +17,15 @@ type head struct {
 	producersBefore int64
 	// abortsEnd is the offset after the latest aborted transaction's marker.
 	abortsEnd int64
-	cleaned   cleaned
+	// traitsEnd is the offset after the latest batch with traits, and idsEnd the
+	// end of the latest period with message ids.
+	traitsEnd, idsEnd int64
+	cleaned           cleaned
+	consumed          consumed
 
 	// These are replaced, never changed, so a copy of the head stays valid.
-	open   []pending    // in order of first offset
-	epochs []epochStart // where each leader epoch that appended began
+	open   []partition.Pending // in order of first offset
+	epochs []epochStart        // where each leader epoch that appended began
 }
 
 type epochStart struct {
@@ -31,9 +35,10 @@ type epochStart struct {
 
 func (h head) encode(b []byte) []byte {
 	b = appendVarints(b, h.start, h.end, h.bytes, h.peakTimestamp, h.producersBefore, h.abortsEnd,
-		h.cleaned.end, h.cleaned.bytes, h.cleaned.gravesEnd, h.cleaned.gravesSince, int64(len(h.open)))
+		h.cleaned.end, h.cleaned.bytes, h.cleaned.gravesEnd, h.cleaned.gravesSince,
+		h.traitsEnd, h.idsEnd, h.consumed.floor, h.consumed.settled, int64(len(h.open)))
 	for _, t := range h.open {
-		b = appendVarints(b, t.producer, t.first)
+		b = appendVarints(b, t.Producer, t.First)
 	}
 	for _, e := range h.epochs {
 		b = appendVarints(b, int64(e.epoch), e.offset)
@@ -45,10 +50,11 @@ func decodeHead(b []byte) head {
 	r := varints{b: b}
 	h := head{
 		start: r.next(), end: r.next(), bytes: r.next(), peakTimestamp: r.next(), producersBefore: r.next(), abortsEnd: r.next(),
-		cleaned: cleaned{end: r.next(), bytes: r.next(), gravesEnd: r.next(), gravesSince: r.next()},
+		cleaned:   cleaned{end: r.next(), bytes: r.next(), gravesEnd: r.next(), gravesSince: r.next()},
+		traitsEnd: r.next(), idsEnd: r.next(), consumed: consumed{floor: r.next(), settled: r.next()},
 	}
 	for range r.next() {
-		h.open = append(h.open, pending{producer: r.next(), first: r.next()})
+		h.open = append(h.open, partition.Pending{Producer: r.next(), First: r.next()})
 	}
 	for len(r.b) > 0 {
 		h.epochs = append(h.epochs, epochStart{epoch: int32(r.next()), offset: r.next()})

@@ -100,19 +100,23 @@ func (s *Shard) EpochEnd(ctx context.Context, id partition.ID, epoch int32) (par
 	return h.epochEnd(epoch), nil
 }
 
-// ScanState is partition.State's.
-func (s *Shard) ScanState(id partition.ID, prefix []byte, visit func(key, value []byte) error) error {
+// ScanState is partition.Queues' ScanStateFrom.
+func (s *Shard) ScanState(id partition.ID, prefix, from []byte, visit func(key, value []byte) error) error {
 	newer := map[string][]byte{}
 	stored, done, err := s.freeze(id, func(p *part) {
-		maps.Copy(newer, p.flushing)
-		maps.Copy(newer, p.rows)
+		for _, rows := range []map[string][]byte{p.flushing, p.rows} {
+			for key, value := range rows {
+				if strings.HasPrefix(key, string(prefix)) && key >= string(from) {
+					newer[key] = value
+				}
+			}
+		}
 	})
 	if err != nil {
 		return err
 	}
 	defer done()
 
-	maps.DeleteFunc(newer, func(key string, _ []byte) bool { return !strings.HasPrefix(key, string(prefix)) })
 	keys := slices.Sorted(maps.Keys(newer))
 	// visitNewer passes on the newer rows before limit, or all that are left.
 	visitNewer := func(limit []byte, all bool) {
@@ -122,11 +126,12 @@ func (s *Shard) ScanState(id partition.ID, prefix []byte, visit func(key, value 
 			}
 		}
 	}
-	lower := append(rowKey(id, rowState), prefix...)
-	scanErr := scan(stored, lower, rowKey(id, rowState+1), func(key, value []byte) bool {
-		if !bytes.HasPrefix(key, lower) {
-			return false
-		}
+	lower := append(rowKey(id, rowState), max(string(prefix), string(from))...)
+	upper := afterPrefix(append(rowKey(id, rowState), prefix...))
+	if bytes.Compare(lower, upper) >= 0 {
+		return nil
+	}
+	scanErr := scan(stored, lower, upper, func(key, value []byte) bool {
 		key = key[partitionKeyBytes+1:]
 		visitNewer(key, false)
 		if _, replaced := newer[string(key)]; !replaced && err == nil {
@@ -137,6 +142,17 @@ func (s *Shard) ScanState(id partition.ID, prefix []byte, visit func(key, value 
 	if scanErr != nil {
 		return s.unreadable(scanErr)
 	}
-	visitNewer(nil, true)
+	if visitNewer(nil, true); errors.Is(err, partition.ErrStop) {
+		return nil
+	}
 	return err
+}
+
+// afterPrefix turns a prefix, which has a byte below 0xff, into the first key past it.
+func afterPrefix(prefix []byte) []byte {
+	for prefix[len(prefix)-1] == 0xff {
+		prefix = prefix[:len(prefix)-1]
+	}
+	prefix[len(prefix)-1]++
+	return prefix
 }

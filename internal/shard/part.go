@@ -21,6 +21,11 @@ type part struct {
 	// rows are changes to the state that the table lacks, and flushing those
 	// that it is being given. A nil value is a deletion.
 	rows, flushing map[string][]byte
+	// ids is the message ids that the table lacks, those in flight too, and newIDs
+	// the committed ones. idFlushes counts the times that some moved to the table.
+	ids       map[idKey]sighting
+	newIDs    []idRow
+	idFlushes uint64
 
 	inFlight int
 	dirty    bool // in Shard.dirty

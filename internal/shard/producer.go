@@ -37,6 +37,8 @@ type window struct {
 
 	txn   int64 // its number
 	phase txnPhase
+	// wanted says that its outcome is to be written to the partition's state.
+	wanted bool
 	// coordinator is the epoch of the latest marker's coordinator, plus one.
 	coordinator int32
 }
@@ -49,7 +51,7 @@ type sequenced struct {
 func (w *window) known() bool { return w.lastAppend != 0 }
 
 // expired never forgets an open transaction, which only a marker may end.
-func (w *window) expired(before int64) bool { return w.lastAppend < before && w.phase != txnOpen }
+func (w *window) expired(before int64) bool { return w.lastAppend < before && !w.undecided() }
 
 // Sequence numbers wrap from the largest int32 to 0.
 func sequenceAfter(sequence, n int32) int32 { return (sequence + n) & math.MaxInt32 }
@@ -83,7 +85,7 @@ func (w *window) add(b record.Batch, offset, time int64) {
 	w.lastAppend, w.lastTimestamp = time, b.MaxTimestamp()
 	if b.Control() {
 		_, coordinatorEpoch := b.Marker()
-		w.phase, w.coordinator = txnEnded, coordinatorEpoch+1
+		w.phase, w.wanted, w.coordinator = txnEnded, false, coordinatorEpoch+1
 		return
 	}
 	if b.Transactional() {
@@ -97,7 +99,7 @@ func (w *window) add(b record.Batch, offset, time int64) {
 }
 
 func (w *window) encode(b []byte) []byte {
-	b = appendVarints(b, int64(w.epoch), w.lastAppend, w.lastTimestamp, w.txn, int64(w.phase), int64(w.coordinator))
+	b = appendVarints(b, int64(w.epoch), w.lastAppend, w.lastTimestamp, w.txn, int64(w.phase), flag(w.wanted), int64(w.coordinator))
 	for _, s := range w.batches[:w.n] {
 		b = appendVarints(b, int64(s.first), int64(s.last), s.offset, s.timestamp-w.lastTimestamp)
 	}
@@ -108,7 +110,7 @@ func decodeWindow(b []byte) window {
 	r := varints{b: b}
 	w := window{
 		epoch: int16(r.next()), lastAppend: r.next(), lastTimestamp: r.next(),
-		txn: r.next(), phase: txnPhase(r.next()), coordinator: int32(r.next()),
+		txn: r.next(), phase: txnPhase(r.next()), wanted: r.next() == 1, coordinator: int32(r.next()),
 	}
 	for ; len(r.b) > 0; w.n++ {
 		w.batches[w.n] = sequenced{int32(r.next()), int32(r.next()), r.next(), w.lastTimestamp + r.next()}
@@ -144,7 +146,7 @@ func (s *Shard) Producers(ctx context.Context, id partition.ID) ([]partition.Pro
 	}
 	starts := map[int64]int64{}
 	for _, t := range h.open {
-		starts[t.producer] = t.first
+		starts[t.Producer] = t.First
 	}
 	var producers []partition.Producer
 	for _, id := range slices.Sorted(maps.Keys(windows)) {

@@ -45,7 +45,7 @@ func (s *Shard) headOf(id partition.ID) (head, error) {
 }
 
 func (s *Shard) boundsOf(h head) partition.Bounds {
-	return partition.Bounds{Start: h.start, End: h.end, Stable: h.stable(), Bytes: h.bytes, Epoch: s.record.Epoch}
+	return partition.Bounds{Start: h.start, End: h.end, Stable: h.stable(), Bytes: h.bytes, Epoch: s.record.Epoch, TraitsEnd: h.traitsEnd}
 }
 
 // Bounds is partition.Service's.
@@ -53,6 +53,11 @@ func (s *Shard) Bounds(ctx context.Context, id partition.ID) (partition.Bounds, 
 	if err := s.Confirm(ctx); err != nil {
 		return partition.Bounds{}, err
 	}
+	return s.Extent(id)
+}
+
+// Extent is Bounds for a caller that has just had Confirm succeed.
+func (s *Shard) Extent(id partition.ID) (partition.Bounds, error) {
 	h, err := s.headOf(id)
 	return s.boundsOf(h), err
 }
@@ -82,7 +87,7 @@ func (s *Shard) Read(ctx context.Context, id partition.ID, offset int64, maxByte
 		}
 		switch attempt++; {
 		case len(into.List) > before:
-			into.Aborted = append(into.Aborted, found.aborted...)
+			into.Aborted, into.Open = append(into.Aborted, found.aborted...), append(into.Open, found.undecided...)
 			return bounds, nil
 		case err == nil:
 			return bounds, nil
@@ -104,6 +109,8 @@ type located struct {
 	head
 	spans   []span
 	aborted []partition.Aborted
+	// undecided is from the same moment as aborted.
+	undecided []partition.Pending
 	// holeEnd is set if nothing is left between the read's offset and there.
 	holeEnd int64
 }
@@ -148,7 +155,10 @@ func (s *Shard) locate(id partition.ID, offset int64, maxBytes int, into *partit
 	if hole && fits(span{bytes: record.HeaderBytes}, &maxBytes, atLeastOne) {
 		found.holeEnd = end
 	}
-	if into.Committed && n > 0 {
+	if into.Outcomes {
+		found.undecided = v.open
+	}
+	if (into.Committed || into.Outcomes) && n > 0 {
 		found.aborted, err = s.aborted(nil, v, offset, found.spans[n-1].end())
 	}
 	if err != nil || inMemory {

@@ -15,12 +15,13 @@ import (
 // signed varints, laid out where they are encoded. The checkpoint's version
 // covers them all.
 const (
-	rowHead     = 'h' // the partition's head, which it has if it has any row
-	rowIndex    = 'i' // then the last offset (8) in a chunk of the index
-	rowProducer = 'p' // then a producer's id (8)
-	rowState    = 's' // then a key of the partition's State
-	rowAbort    = 't' // then the offset (8) of an aborted transaction's marker
-	rowsEnd     = 0xff
+	rowHead      = 'h' // the partition's head, which it has if it has any row
+	rowIndex     = 'i' // then the last offset (8) in a chunk of the index
+	rowMessageID = 'm' // then the end of a period (8), and the hash (16) of an id
+	rowProducer  = 'p' // then a producer's id (8)
+	rowState     = 's' // then a key of the partition's State
+	rowAbort     = 't' // then the offset (8) of an aborted transaction's marker
+	rowsEnd      = 0xff
 
 	partitionKeyBytes = 16
 )

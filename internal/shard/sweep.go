@@ -72,7 +72,7 @@ func (s *Shard) sweepStep() error {
 		if prune {
 			prunes = append(prunes, verdict{v.id, t})
 		}
-		if err := s.considerCompacting(v, now); err != nil {
+		if err := errors.Join(s.considerCompacting(v, now), s.forgetIDs(v, now)); err != nil {
 			return err
 		}
 	}
@@ -121,12 +121,16 @@ func (s *Shard) judge(v view, now int64) (t trim, prune bool, err error) {
 		return t, false, nil
 	}
 	keepMillis, keepBytes := topic.Retention()
+	backlog := topic.Backlog()
+	overflows := backlog.DropOldest && backlog.MaxBytes >= 0 && v.backlogBytes(backlog) > backlog.MaxBytes
 	budget, leftBytes := sweepRows*chunkSpans, v.bytes
 	err = s.eachStored(v.id, 0, func(sp span) bool {
 		if leftBytes -= int64(sp.bytes); sp.end() > v.start {
 			tooOld := keepMillis >= 0 && now-sp.appended > keepMillis
 			tooMuch := keepBytes >= 0 && leftBytes >= keepBytes
-			if !tooOld && !tooMuch {
+			held := backlog.KeepUnsettled && sp.end() > v.consumed.floor
+			dropped := overflows && leftBytes+int64(sp.bytes) > backlog.MaxBytes
+			if (held || (!tooOld && !tooMuch)) && !dropped {
 				return false
 			}
 			t.start = sp.end()
@@ -167,29 +171,21 @@ func (s *Shard) Trim(ctx context.Context, id partition.ID, offset int64) (partit
 	if err := s.logTrims(ctx, []verdict{{id, trim{start: offset}}}); err != nil {
 		return bounds, err
 	}
-	h, err := s.headOf(id)
-	return s.boundsOf(h), err
+	return s.Extent(id)
 }
 
 // logTrims returns once the trims are committed.
-func (s *Shard) logTrims(ctx context.Context, trims []verdict) (err error) {
-	now := s.clock.NowMillis()
-	s.mu.Lock()
-	for _, v := range trims {
-		var p *part
-		if p, _, err = s.loadToWrite(v.id, noProducer); err != nil {
-			break
+func (s *Shard) logTrims(ctx context.Context, trims []verdict) error {
+	return s.logAndWait(ctx, func(now int64) error {
+		for _, v := range trims {
+			p, _, err := s.loadToWrite(v.id, noProducer)
+			if err != nil {
+				return err
+			}
+			s.addEntry(p, kindTrim, now, v.encode())
 		}
-		s.addEntry(p, kindTrim, now, v.encode())
-	}
-	result := make(chan error, 1)
-	s.finish(func(err error) { result <- err })
-	select {
-	case outcome := <-result:
-		return errors.Join(err, outcome)
-	case <-ctx.Done():
-		return errors.Join(partition.ErrOutcomeUnknown, context.Cause(ctx))
-	}
+		return nil
+	})
 }
 
 // prune removes a partition's rows that a committed trim has made dead.

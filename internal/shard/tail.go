@@ -33,6 +33,9 @@ func NewTail(pool *memory.Pool) *Tail {
 }
 
 func (t *Tail) add(c frame.Commit, at frame.Address) {
+	if int64(cap(c.Buffer.Bytes)) > t.pool.Size()/2 && cap(c.Buffer.Bytes) > slabBytes {
+		return // one large batch must not empty the tail
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !c.Buffer.Charged() {

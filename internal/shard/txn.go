@@ -20,9 +20,6 @@ const (
 	txnOpen
 )
 
-// pending is an open transaction.
-type pending struct{ producer, first int64 }
-
 // abort is a row of the index of aborted transactions.
 type abort struct {
 	partition.Aborted
@@ -38,8 +35,10 @@ func decodeAbort(key, value []byte) abort {
 	return abort{partition.Aborted{Producer: r.next(), First: r.next(), Last: numberIn(key)}, r.next()}
 }
 
-func (w *window) enter(number int64) {
-	if w.txn = number; w.phase != txnOpen {
+func (w *window) undecided() bool { return w.phase == txnOpen || w.wanted }
+
+func (w *window) enter(number int64, wanted bool) {
+	if w.txn, w.wanted = number, w.wanted || wanted; w.phase != txnOpen {
 		w.phase = txnEmpty
 	}
 }
@@ -48,12 +47,14 @@ func (w *window) hasEnded(number int64) bool {
 	return number < w.txn || (number == w.txn && w.phase == txnEnded)
 }
 
-func (w *window) checkTxn(b record.Batch, number int64) error {
+// checkTxn passes a write to the transaction with that number, or outside any if
+// it is 0.
+func (w *window) checkTxn(producer, number int64) error {
 	switch {
-	case w.phase == txnOpen && (!b.Transactional() || number != w.txn):
-		return fmt.Errorf("%w: producer %d has another that is", partition.ErrTxnState, b.ProducerID())
-	case b.Transactional() && w.hasEnded(number):
-		return fmt.Errorf("%w: producer %d wrote to one that has ended", partition.ErrTxnState, b.ProducerID())
+	case w.undecided() && number != w.txn:
+		return fmt.Errorf("%w: producer %d has another that is", partition.ErrTxnState, producer)
+	case number != 0 && w.hasEnded(number):
+		return fmt.Errorf("%w: producer %d wrote to one that has ended", partition.ErrTxnState, producer)
 	}
 	return nil
 }
@@ -63,22 +64,26 @@ func (h head) stable() int64 {
 	if len(h.open) == 0 {
 		return h.end
 	}
-	return max(h.start, h.open[0].first)
+	return max(h.start, h.open[0].First)
 }
 
 func (p *part) openTxn(b record.Batch) {
-	p.open = append(slices.Clip(p.open), pending{b.ProducerID(), b.BaseOffset()})
+	p.open = append(slices.Clip(p.open), partition.Pending{Producer: b.ProducerID(), First: b.BaseOffset()})
 }
 
-func (p *part) closeTxn(marker record.Batch) {
-	i := slices.IndexFunc(p.open, func(t pending) bool { return t.producer == marker.ProducerID() })
+func (p *part) closeTxn(marker record.Batch, w *window) {
+	commit, _ := marker.Marker()
+	if w.wanted {
+		p.setRow(partition.OutcomeKey(partition.Txn{Producer: marker.ProducerID(), Number: w.txn}), []byte{byte(flag(commit))})
+	}
+	i := slices.IndexFunc(p.open, func(t partition.Pending) bool { return t.Producer == marker.ProducerID() })
 	if i < 0 {
 		return
 	}
 	t := p.open[i]
 	p.open = slices.Concat(p.open[:i], p.open[i+1:])
-	if commit, _ := marker.Marker(); !commit {
-		p.aborts = append(p.aborts, abort{partition.Aborted{Producer: t.producer, First: t.first, Last: marker.BaseOffset()}, p.stable()})
+	if !commit {
+		p.aborts = append(p.aborts, abort{partition.Aborted{Producer: t.Producer, First: t.First, Last: marker.BaseOffset()}, p.stable()})
 		p.abortsEnd = p.end
 	}
 }
@@ -92,6 +97,14 @@ func (s *Shard) OpenTxn(id partition.ID, producerID int64, epoch int16) (number 
 		return 0, err
 	}
 	return pr.ahead.txn, nil
+}
+
+// enterTxn logs what the producer's window lacks of a transaction.
+func (s *Shard) enterTxn(p *part, pr *producer, txn partition.Txn, wanted bool, now int64) {
+	if pr.ahead.txn != txn.Number || (wanted && !pr.ahead.wanted) {
+		s.addEntry(p, kindTxn, now, appendVarints(nil, txn.Producer, txn.Number, flag(wanted)))
+		pr.ahead.enter(txn.Number, wanted)
+	}
 }
 
 // EndTxn is partition.Txns'.
@@ -108,7 +121,7 @@ func (s *Shard) EndTxn(id partition.ID, m partition.Marker, done func(error)) {
 		return
 	}
 	if pr.touched = true; !pr.ahead.hasEnded(m.Number) {
-		s.addBatch(p, pr, record.NewMarker(m.Producer, m.Epoch, m.Commit, m.CoordinatorEpoch, now), m.Number, now)
+		s.addBatch(p, pr, record.NewMarker(m.Producer, m.Epoch, m.Commit, m.CoordinatorEpoch, now), m.Number, nil, now)
 	}
 	s.finish(done)
 }

@@ -35,6 +35,8 @@ var wireErrors = []struct {
 	{partition.ErrOutOfRange, kerr.OffsetOutOfRange},
 	{partition.ErrOutOfSequence, kerr.OutOfOrderSequenceNumber},
 	{partition.ErrStaleProducer, kerr.InvalidProducerEpoch},
+	{partition.ErrUnexpectedOffset, kerr.InvalidRecord},
+	{partition.ErrBacklog, kerr.PolicyViolation},
 	{partition.ErrTxnState, kerr.InvalidTxnState},
 	{broker.ErrCompacted, kerr.PolicyViolation},
 	{record.ErrTimestamp, kerr.InvalidTimestamp},

@@ -9,7 +9,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/millrace-io/millrace/internal/broker"
-	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/partition"
 )
 
@@ -238,7 +237,7 @@ func (s *session) unwatch(part *fetchPart) {
 	}
 }
 
-func (p *fetchPart) found() bool { return p.id.Topic >= catalog.FirstTopicID }
+func (p *fetchPart) found() bool { return p.id.Topic != 0 }
 
 func (c *conn) endSession() {
 	if s := c.session; s != nil {

@@ -132,9 +132,6 @@ func TestIdempotentProducerIsStoredOnceAndInOrder(t *testing.T) {
 	c.equal("a new epoch", c.produce("t", 0, sequenced(id, 1, 0, "d")), 3)
 	c.code("the old epoch", c.tryProduce("t", 0, seal(sequenced(id, 0, 3, "z"))).ErrorCode, kerr.InvalidProducerEpoch)
 	c.equal("stored", c.contents(c.fetch(c.fetchRequest("t", 0))), "[0:[0=a 1=b 2=c 3=d]]")
-
-	transactional := &kmsg.InitProducerIDRequest{TransactionalID: new("txn")}
-	c.code("transactions", call[*kmsg.InitProducerIDResponse](c, transactional).ErrorCode, kerr.InvalidRequest)
 }
 
 func TestABatchCannotOvertakeTheRetryOfAFailedFirstOne(t *testing.T) {
