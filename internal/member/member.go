@@ -34,8 +34,9 @@ type Report struct {
 	Shards  map[catalog.ShardID]ShardReport `json:"shards,omitempty"`
 	// RepairBytesPerSecond is the node's recent rate of copying replicas.
 	RepairBytesPerSecond int64 `json:"repairBytesPerSecond,omitempty"`
-	// Down lists the nodes that this one cannot reach.
+	// Down lists the nodes that this one cannot reach, and Live those that it can.
 	Down []catalog.NodeID `json:"down,omitempty"`
+	Live []catalog.NodeID `json:"live,omitempty"`
 }
 
 // ShardReport is the condition of a shard that is assigned to a node.
@@ -67,6 +68,8 @@ type Monitor struct {
 	mu      sync.RWMutex
 	peers   map[catalog.NodeID]*peer
 	leaving bool
+	// introduceBy is when Introduced stops waiting.
+	introduceBy time.Time
 }
 
 // A peer that is neither live nor down has yet to be asked.
@@ -83,11 +86,21 @@ func New(config Config) *Monitor {
 
 // Start begins heartbeats. describe fills in this node's disks and shards.
 func (m *Monitor) Start(describe func(*Report)) {
-	m.describe = describe
+	m.describe, m.introduceBy = describe, time.Now().Add(Timeout)
 	rpc.Handle(m.Server, "member.heartbeat", func(context.Context, struct{}) (Report, error) { return m.own(), nil })
 	ctx, stop := context.WithCancel(context.Background())
 	m.stop = stop
-	m.running.Go(func() { m.discover(ctx) })
+	changed := m.discover(ctx)
+	m.running.Go(func() {
+		for {
+			select {
+			case <-changed:
+				changed = m.discover(ctx)
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
 }
 
 // Close stops heartbeats.
@@ -112,9 +125,26 @@ func (m *Monitor) own() Report {
 	for id, p := range m.peers {
 		if p.down {
 			report.Down = append(report.Down, id)
+		} else if p.live {
+			report.Live = append(report.Live, id)
 		}
 	}
 	return report
+}
+
+// Introduced returns nil once every node that this one can reach has reached it
+// too, so that they all offer it to clients and give it work. A one-way link delays
+// that only for Timeout, and once nil it stays so.
+func (m *Monitor) Introduced() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for id, p := range m.peers {
+		if time.Now().Before(m.introduceBy) && !p.down && !slices.Contains(p.report.Live, m.Self) {
+			return fmt.Errorf("node %d has yet to hear from this one", id)
+		}
+	}
+	m.introduceBy = time.Time{}
+	return nil
 }
 
 // Live reports whether this node can reach that one.
@@ -177,24 +207,19 @@ func (m *Monitor) Dead(id catalog.NodeID) bool {
 	return votes > others/2
 }
 
-func (m *Monitor) discover(ctx context.Context) {
-	for {
-		changed := m.Catalog.Changed()
-		nodes := m.Catalog.Nodes.All()
-		m.mu.Lock()
-		for _, node := range nodes {
-			if id := node.Value.ID; id != m.Self && m.peers[id] == nil {
-				m.peers[id] = &peer{}
-				m.running.Go(func() { m.follow(ctx, id) })
-			}
-		}
-		m.mu.Unlock()
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return
+// discover follows any node that is new, and says when to look again.
+func (m *Monitor) discover(ctx context.Context) (changed <-chan struct{}) {
+	changed = m.Catalog.Changed()
+	nodes := m.Catalog.Nodes.All()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, node := range nodes {
+		if id := node.Value.ID; id != m.Self && m.peers[id] == nil {
+			m.peers[id] = &peer{}
+			m.running.Go(func() { m.follow(ctx, id) })
 		}
 	}
+	return changed
 }
 
 // follow changes its mind only on a heartbeat's outcome, never on the clock
