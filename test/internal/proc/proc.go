@@ -99,12 +99,13 @@ func Run(t testing.TB, stdin string, args ...string) (string, error) {
 // last error after Patience.
 func Eventually(t testing.TB, check func() error) {
 	t.Helper()
-	for deadline := time.Now().Add(Patience); ; time.Sleep(20 * time.Millisecond) {
+	// The pauses grow with the wait, since a check may cost a whole process.
+	for began := time.Now(); ; time.Sleep(min(10*time.Millisecond+time.Since(began)/10, 300*time.Millisecond)) {
 		err := check()
 		if err == nil {
 			return
 		}
-		if time.Now().After(deadline) {
+		if time.Since(began) > Patience {
 			t.Fatal(err)
 		}
 	}
