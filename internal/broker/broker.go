@@ -75,6 +75,7 @@ func New(config Config) *Broker {
 	}
 	b.serveSubscriptions()
 	b.serveTxns()
+	b.serveSends()
 	return b
 }
 
