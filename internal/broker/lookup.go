@@ -83,6 +83,12 @@ func (l *Lookup) Topic(ctx context.Context, name string) (*catalog.Topic, error)
 	if err != nil {
 		return nil, err
 	}
+	if topic := internalTopic(name); topic != nil {
+		if err := l.broker.config.Router.EnsureRing(ctx, topic.Class); err != nil {
+			return nil, unavailable(err)
+		}
+		return topic, nil
+	}
 	topics := l.broker.config.Catalog.Topics
 	if topic := topics.Get(full).Value; topic != nil {
 		return topic, nil

@@ -52,9 +52,15 @@ func fullName(namespace, name string) (string, error) {
 
 // ShortName returns a topic's name within its namespace.
 func ShortName(topic *catalog.Topic) string {
+	switch topic.ID {
+	case catalog.Groups.ID:
+		return groupsName
+	case catalog.Transactions.ID:
+		return transactionsName
+	}
 	return topic.Name[strings.LastIndexByte(topic.Name, '/')+1:]
 }
 
 func within(namespace string, topic *catalog.Topic) bool {
-	return topic.ID >= catalog.FirstTopicID && topic.Name[:strings.LastIndexByte(topic.Name, '/')] == namespace
+	return IsInternal(topic) || topic.Name[:strings.LastIndexByte(topic.Name, '/')] == namespace
 }

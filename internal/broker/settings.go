@@ -102,6 +102,13 @@ var definitions = []definition{
 	{"message.timestamp.before.max.ms", never, long(0), "How far a producer's timestamp may be behind the server's clock, in milliseconds."},
 	{"message.timestamp.after.max.ms", "3600000", long(0), "How far a producer's timestamp may be ahead of the server's clock, in milliseconds."},
 
+	{"dedup.window.ms", "120000", long(0), "For how long a message with the id of an earlier one in its partition is dropped, in milliseconds."},
+	{"retention.acknowledged", "keep", oneOf(String, "keep", "delete"), "delete removes a message once every durable subscription has acknowledged it."},
+	{"retention.unacknowledged", "expire", oneOf(String, "expire", "keep"), "keep spares from retention a message that a durable subscription has not acknowledged."},
+	{"backlog.max.messages", "-1", long(-1), "How many unacknowledged messages each partition holds; -1 is no limit."},
+	{"backlog.max.bytes", "-1", long(-1), "How many bytes of unacknowledged messages each partition holds; -1 is no limit."},
+	{"backlog.policy", "refuse", oneOf(String, "refuse", "drop-oldest"), "What a full backlog does: refuse new messages, or drop the oldest."},
+
 	// Any other value of these would promise something that is not done.
 	{"unclean.leader.election.enable", "false", oneOf(Boolean, "false"), "A partition waits rather than lose acknowledged messages."},
 	{"remote.storage.enable", "false", oneOf(Boolean, "false"), "Messages stay on the cluster's disks."},
@@ -229,7 +236,7 @@ func Settings(topic *catalog.Topic) []Setting {
 		}
 		all[i] = Setting{
 			Name: d.name, Value: value, Default: d.fallback, Type: d.kind, Doc: d.doc,
-			Set: set, ReadOnly: choosesClass(d.name), NoEffect: strings.HasPrefix(d.doc, noEffect),
+			Set: set, ReadOnly: choosesClass(d.name) || IsInternal(topic), NoEffect: strings.HasPrefix(d.doc, noEffect),
 		}
 	}
 	return all

@@ -39,6 +39,9 @@ func (b *Broker) CreateTopic(ctx context.Context, namespace string, spec TopicSp
 	}
 	topics := b.config.Catalog.Topics
 	exists := fmt.Errorf("%w: %s", ErrTopicExists, spec.Name)
+	if internalTopic(spec.Name) != nil {
+		return nil, exists
+	}
 	if topics.Get(topic.Name).Exists() || spec.DryRun {
 		if err := b.sync(ctx); err != nil {
 			return nil, err
@@ -234,6 +237,9 @@ func (b *Broker) transact(ctx context.Context, namespace, name string, dryRun bo
 	full, err := fullName(namespace, name)
 	if err != nil {
 		return err
+	}
+	if topic := internalTopic(name); topic != nil {
+		return checkWritable(topic)
 	}
 	if err := b.sync(ctx); err != nil {
 		return err

@@ -81,6 +81,14 @@ func (m *Member) Abdicate(ctx context.Context, to uint64) error {
 // Revision returns the latest revision that this member has applied.
 func (m *Member) Revision() int64 { return m.server.KV().Rev() }
 
+// LeadsIn returns the term in which this member is etcd's leader, or 0.
+func (m *Member) LeadsIn() uint64 {
+	if !m.Leads() {
+		return 0
+	}
+	return m.server.Term()
+}
+
 // Compact makes every member forget the history before revision.
 func (m *Member) Compact(ctx context.Context, revision int64) error {
 	_, err := m.server.Compact(ctx, &pb.CompactionRequest{Revision: revision, Physical: true})

@@ -13,6 +13,8 @@ import (
 	"github.com/millrace-io/millrace"
 )
 
+const internalTopics = 2
+
 func (c *client) metadata(version int16, create bool, topics ...string) *kmsg.MetadataResponse {
 	req := &kmsg.MetadataRequest{Version: version, AllowAutoTopicCreation: create}
 	for _, topic := range topics {
@@ -67,8 +69,8 @@ func TestMetadataCreatesTopicsOnlyWhenAskedAndAllowed(t *testing.T) {
 	c.equal("leader", resp.Topics[0].Partitions[1].Leader, resp.Brokers[0].NodeID)
 	c.equal("address", fmt.Sprint(resp.Brokers[0].Host, ":", resp.Brokers[0].Port), c.server.KafkaAddr())
 	c.code("implied by old versions", c.metadata(3, false, "b").Topics[0].ErrorCode, nil)
-	c.equal("all", len(c.metadata(13, false).Topics), 2)
-	for version, want := range []int{2, 0} {
+	c.equal("all", len(c.metadata(13, false).Topics), 2+internalTopics)
+	for version, want := range []int{2 + internalTopics, 0} {
 		empty := &kmsg.MetadataRequest{Version: int16(version), Topics: []kmsg.MetadataRequestTopic{}}
 		c.equal("an empty list", len(call[*kmsg.MetadataResponse](c, empty).Topics), want)
 	}

@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -17,8 +18,8 @@ type configResource struct {
 	name string
 }
 
-// AlterConfigs, v0 to v2, for topics only. Settings that it leaves out return to
-// their defaults, except durability, which never changes.
+// AlterConfigs, v0 to v2, for topics and groups. Settings that it leaves out return
+// to their defaults, except those that are fixed when a topic is created.
 func (r *request) alterConfigs(req *kmsg.AlterConfigsRequest) kmsg.Response {
 	key := func(res kmsg.AlterConfigsRequestResource) configResource {
 		return configResource{res.ResourceType, res.ResourceName}
@@ -34,7 +35,7 @@ func (r *request) alterConfigs(req *kmsg.AlterConfigsRequest) kmsg.Response {
 	})
 	resp := kmsg.NewPtrAlterConfigsResponse()
 	for i, res := range req.Resources {
-		code, message := r.explain(errs[i])
+		code, message := r.explainConfig(errs[i])
 		resp.Resources = append(resp.Resources, kmsg.AlterConfigsResponseResource{
 			ErrorCode: code, ErrorMessage: message, ResourceType: res.ResourceType, ResourceName: res.ResourceName,
 		})
@@ -43,9 +44,15 @@ func (r *request) alterConfigs(req *kmsg.AlterConfigsRequest) kmsg.Response {
 }
 
 func (r *request) alter(ctx context.Context, resource configResource, change broker.Alteration) error {
-	if resource.kind != kmsg.ConfigResourceTypeTopic {
-		return refuse(kerr.InvalidRequest, "only a topic's settings can be altered; a node's are given when it starts")
+	switch resource.kind {
+	case kmsg.ConfigResourceTypeTopic:
+		// MirrorMaker deletes every setting that its source leaves at the default,
+		// whether the target knows it or not.
+		change.Unset = slices.DeleteFunc(change.Unset, func(name string) bool { return !broker.IsSetting(name) })
+		_, _, err := r.broker.AlterTopic(ctx, r.namespace, resource.name, change)
+		return err
+	case kmsg.ConfigResourceTypeGroupConfig:
+		return r.broker.AlterGroup(ctx, r.namespace, resource.name, change)
 	}
-	_, _, err := r.broker.AlterTopic(ctx, r.namespace, resource.name, change)
-	return err
+	return refuse(kerr.InvalidRequest, "only the settings of topics and groups can be altered; a node's are given when it starts")
 }

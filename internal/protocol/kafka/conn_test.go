@@ -37,7 +37,7 @@ func TestBadFrameClosesOnlyItsOwnConnection(t *testing.T) {
 		"HTTP":                []byte("GET / HTTP/1.1\r\nHost: localhost\r\n\r\n"),
 		"negative size":       resize(good, -1),
 		"no header":           resize(good, 0),
-		"oversized Produce":   resize(good, 100<<20+1),
+		"oversized Produce":   resize(good, 101<<20+1),
 		"oversized Metadata":  resize(frame(&kmsg.MetadataRequest{}, 1), 2<<20),
 		"unknown request":     frame(&kmsg.SASLHandshakeRequest{}, 1),
 		"unknown version":     frame(&kmsg.MetadataRequest{Version: 99}, 1),

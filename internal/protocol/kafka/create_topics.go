@@ -47,7 +47,7 @@ func (r *request) createTopics(req *kmsg.CreateTopicsRequest) kmsg.Response {
 
 func createdConfigs(topic *catalog.Topic) (configs []kmsg.CreateTopicsResponseTopicConfig) {
 	for _, s := range broker.Settings(topic) {
-		configs = append(configs, kmsg.CreateTopicsResponseTopicConfig{Name: s.Name, Value: new(s.Value), ReadOnly: s.ReadOnly, Source: int8(source(s))})
+		configs = append(configs, kmsg.CreateTopicsResponseTopicConfig{Name: s.Name, Value: new(s.Value), ReadOnly: s.ReadOnly, Source: int8(source(kmsg.ConfigResourceTypeTopic, s))})
 	}
 	return configs
 }

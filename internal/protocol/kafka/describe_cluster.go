@@ -1,21 +1,33 @@
 package kafka
 
 import (
+	"slices"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// DescribeCluster, v0 to v2. It lists running brokers only.
+const brokerEndpoints, controllerEndpoints = 1, 2
+
+// DescribeCluster, v0 to v2. A broker that is not running counts as fenced.
 func (r *request) describeCluster(req *kmsg.DescribeClusterRequest) kmsg.Response {
 	resp := kmsg.NewPtrDescribeClusterResponse()
-	if req.EndpointType != resp.EndpointType {
-		resp.ErrorCode, resp.ErrorMessage = r.explain(refuse(kerr.MismatchedEndpointType, "Millrace has no controller endpoints"))
+	if req.EndpointType != brokerEndpoints {
+		wire := kerr.UnsupportedEndpointType
+		if req.EndpointType == controllerEndpoints {
+			wire = kerr.MismatchedEndpointType
+		}
+		resp.ErrorCode, resp.ErrorMessage = r.explain(refuse(wire, "Millrace has only broker endpoints"))
 		return resp
 	}
-	endpoints := r.endpoints()
-	resp.ClusterID, resp.ControllerID = r.clusterName(), r.controller(endpoints)
-	for _, e := range endpoints {
-		resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{NodeID: e.id, Host: e.host, Port: e.port, Rack: e.rack})
+	running := r.endpoints()
+	resp.ClusterID, resp.ControllerID = r.clusterName(), r.controller(running)
+	for _, node := range r.broker.AllBrokers() {
+		e, listens := r.endpoint(node)
+		fenced := !slices.ContainsFunc(running, func(other endpoint) bool { return other.id == e.id })
+		if listens && (!fenced || req.IncludeFencedBrokers) {
+			resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{NodeID: e.id, Host: e.host, Port: e.port, Rack: e.rack, IsFenced: fenced})
+		}
 	}
 	if req.IncludeClusterAuthorizedOperations {
 		resp.ClusterAuthorizedOperations = clusterOperations

@@ -1,15 +1,15 @@
 package kafka
 
 import (
+	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/millrace-io/millrace/internal/broker"
-	"github.com/millrace-io/millrace/internal/catalog"
+	"github.com/millrace-io/millrace/internal/group"
 )
 
 // maxDescribedResources bounds the lists of settings in one response, each of
@@ -18,7 +18,7 @@ const maxDescribedResources = 10_000
 
 var (
 	errTooManyResources = refuse(kerr.InvalidRequest, fmt.Sprintf("a request can describe at most %d resources", maxDescribedResources))
-	errResourceType     = refuse(kerr.InvalidRequest, "only topics and brokers have settings")
+	errResourceType     = refuse(kerr.InvalidRequest, "only topics, groups and brokers have settings")
 )
 
 var configTypes = map[broker.SettingType]kmsg.ConfigType{
@@ -26,7 +26,7 @@ var configTypes = map[broker.SettingType]kmsg.ConfigType{
 	broker.Int: kmsg.ConfigTypeInt, broker.Long: kmsg.ConfigTypeLong, broker.Double: kmsg.ConfigTypeDouble,
 }
 
-// DescribeConfigs, v0 to v4. A broker reports only the defaults of new topics.
+// DescribeConfigs, v0 to v4. A broker reports only what tools ask of it.
 func (r *request) describeConfigs(req *kmsg.DescribeConfigsRequest) kmsg.Response {
 	resp := kmsg.NewPtrDescribeConfigsResponse()
 	lookup := r.broker.Lookup(r.namespace)
@@ -38,10 +38,10 @@ func (r *request) describeConfigs(req *kmsg.DescribeConfigsRequest) kmsg.Respons
 			settings, err = r.settings(&lookup, resource)
 		}
 		out := kmsg.DescribeConfigsResponseResource{ResourceType: resource.ResourceType, ResourceName: resource.ResourceName}
-		out.ErrorCode, out.ErrorMessage = r.explain(err)
+		out.ErrorCode, out.ErrorMessage = r.explainConfig(err)
 		for _, s := range settings {
 			if len(resource.ConfigNames) == 0 || slices.Contains(resource.ConfigNames, s.Name) {
-				out.Configs = append(out.Configs, describeSetting(req, s))
+				out.Configs = append(out.Configs, describeSetting(req, resource.ResourceType, s))
 			}
 		}
 		resp.Resources = append(resp.Resources, out)
@@ -57,6 +57,8 @@ func (r *request) settings(lookup *broker.Lookup, resource kmsg.DescribeConfigsR
 			return nil, err
 		}
 		return broker.Settings(topic), nil
+	case kmsg.ConfigResourceTypeGroupConfig:
+		return r.broker.GroupSettings(r.ctx, r.namespace, resource.ResourceName)
 	case kmsg.ConfigResourceTypeBroker:
 		switch self := fmt.Sprint(r.broker.Self()); resource.ResourceName {
 		case "": // what was altered for the whole cluster: nothing can be
@@ -70,30 +72,27 @@ func (r *request) settings(lookup *broker.Lookup, resource kmsg.DescribeConfigsR
 	return nil, errResourceType
 }
 
-func (r *request) brokerSettings() []broker.Setting {
-	fixed := func(name string, kind broker.SettingType, value, doc string) broker.Setting {
-		return broker.Setting{Name: name, Type: kind, Value: value, Default: value, Doc: doc, ReadOnly: true}
+// explainConfig is explain for the settings of any kind of resource.
+func (s *Server) explainConfig(err error) (int16, *string) {
+	if errors.Is(err, group.ErrInvalidName) {
+		err = refuse(kerr.InvalidRequest, err.Error())
 	}
-	autoCreate, partitions := r.broker.Defaults()
-	return []broker.Setting{
-		fixed("auto.create.topics.enable", broker.Boolean, strconv.FormatBool(autoCreate), "Whether a topic is created on first use."),
-		fixed("num.partitions", broker.Int, fmt.Sprint(partitions), "The default number of partitions."),
-		fixed("default.replication.factor", broker.Int, fmt.Sprint(catalog.DefaultClass.Replicas), "The default replication factor."),
-		fixed("message.max.bytes", broker.Int, fmt.Sprint(broker.DefaultMaxBatchBytes), "The default of max.message.bytes."),
-		fixed("log.retention.ms", broker.Long, fmt.Sprint(catalog.DefaultRetention.Milliseconds()), "The default of retention.ms."),
-	}
+	return s.explain(err)
 }
 
-func source(s broker.Setting) kmsg.ConfigSource {
-	if s.Set {
-		return kmsg.ConfigSourceDynamicTopicConfig
+func source(kind kmsg.ConfigResourceType, s broker.Setting) kmsg.ConfigSource {
+	switch {
+	case !s.Set:
+		return kmsg.ConfigSourceDefaultConfig
+	case kind == kmsg.ConfigResourceTypeGroupConfig:
+		return kmsg.ConfigSourceGroupConfig
 	}
-	return kmsg.ConfigSourceDefaultConfig
+	return kmsg.ConfigSourceDynamicTopicConfig
 }
 
-func describeSetting(req *kmsg.DescribeConfigsRequest, s broker.Setting) kmsg.DescribeConfigsResponseResourceConfig {
+func describeSetting(req *kmsg.DescribeConfigsRequest, kind kmsg.ConfigResourceType, s broker.Setting) kmsg.DescribeConfigsResponseResourceConfig {
 	out := kmsg.DescribeConfigsResponseResourceConfig{
-		Name: s.Name, Value: new(s.Value), ReadOnly: s.ReadOnly, IsDefault: !s.Set, Source: source(s), ConfigType: configTypes[s.Type],
+		Name: s.Name, Value: new(s.Value), ReadOnly: s.ReadOnly, IsDefault: !s.Set, Source: source(kind, s), ConfigType: configTypes[s.Type],
 	}
 	if req.IncludeDocumentation {
 		out.Documentation = new(s.Doc)

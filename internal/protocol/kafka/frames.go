@@ -91,10 +91,9 @@ func (r *request) readBody(size int) error {
 	pool := r.broker.Budget().Requests
 	if r.api.key == kmsg.Produce || size > freeFrameBytes {
 		claim := memory.Footprint(size)
-		// Large frames arrive one at a time and leave half of the pool, so that
-		// those that never arrive cannot keep it from everyone else.
+		// Large frames arrive one at a time, so that those that never arrive
+		// cannot keep the pool from everyone else.
 		if claim > pool.Size()/8 {
-			claim = min(claim, pool.Size()/2)
 			if err := r.largeFrame.Acquire(r.ctx, 1); err != nil {
 				return err
 			}

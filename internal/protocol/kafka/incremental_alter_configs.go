@@ -10,7 +10,7 @@ import (
 	"github.com/millrace-io/millrace/internal/broker"
 )
 
-// IncrementalAlterConfigs, v0 and v1, for topics only.
+// IncrementalAlterConfigs, v0 and v1, for topics and groups.
 func (r *request) incrementalAlterConfigs(req *kmsg.IncrementalAlterConfigsRequest) kmsg.Response {
 	key := func(res kmsg.IncrementalAlterConfigsRequestResource) configResource {
 		return configResource{res.ResourceType, res.ResourceName}
@@ -24,7 +24,7 @@ func (r *request) incrementalAlterConfigs(req *kmsg.IncrementalAlterConfigsReque
 	})
 	resp := kmsg.NewPtrIncrementalAlterConfigsResponse()
 	for i, res := range req.Resources {
-		code, message := r.explain(errs[i])
+		code, message := r.explainConfig(errs[i])
 		resp.Resources = append(resp.Resources, kmsg.IncrementalAlterConfigsResponseResource{
 			ErrorCode: code, ErrorMessage: message, ResourceType: res.ResourceType, ResourceName: res.ResourceName,
 		})
@@ -43,11 +43,7 @@ func alteration(configs []kmsg.IncrementalAlterConfigsRequestResourceConfig) (br
 		case c.Op == kmsg.IncrementalAlterConfigOpSet:
 			err = setConfig(change.Set, c.Name, c.Value)
 		case c.Op == kmsg.IncrementalAlterConfigOpDelete:
-			// MirrorMaker deletes every setting that its source leaves at the
-			// default, whether the target knows it or not.
-			if broker.IsSetting(c.Name) {
-				change.Unset = append(change.Unset, c.Name)
-			}
+			change.Unset = append(change.Unset, c.Name)
 		case c.Op == kmsg.IncrementalAlterConfigOpAppend:
 			err = setConfig(change.Append, c.Name, c.Value)
 		case c.Op == kmsg.IncrementalAlterConfigOpSubtract:

@@ -22,22 +22,20 @@ const (
 // told to ask again for the rest.
 const maxAutoCreations = 100
 
-// Metadata, v0 to v13. A partition lists its leader as its only replica: copies
-// belong to ledgers, which move from disk to disk, and no follower serves reads.
+// Metadata, v0 to v13. Replicas are where a partition is written now, and none
+// but the leader serves reads.
 func (r *request) metadata(req *kmsg.MetadataRequest) kmsg.Response {
 	resp := kmsg.NewPtrMetadataResponse()
-	endpoints := r.endpoints()
-	reachable := map[catalog.NodeID][]int32{} // to its list of replicas
-	for _, e := range endpoints {
+	places := r.placement()
+	for _, e := range places.endpoints {
 		resp.Brokers = append(resp.Brokers, kmsg.MetadataResponseBroker{NodeID: e.id, Host: e.host, Port: e.port, Rack: e.rack})
-		reachable[catalog.NodeID(e.id)] = []int32{e.id}
 	}
-	resp.ClusterID, resp.ControllerID = new(r.clusterName()), r.controller(endpoints)
+	resp.ClusterID, resp.ControllerID = new(r.clusterName()), r.controller(places.endpoints)
 	if req.IncludeClusterAuthorizedOperations {
 		resp.AuthorizedOperations = clusterOperations
 	}
 	describe := func(topic *catalog.Topic) {
-		out := r.topicMetadata(topic, reachable)
+		out := r.topicMetadata(topic, places)
 		if req.IncludeTopicAuthorizedOperations {
 			out.AuthorizedOperations = topicOperations
 		}
@@ -45,7 +43,7 @@ func (r *request) metadata(req *kmsg.MetadataRequest) kmsg.Response {
 	}
 
 	if req.Topics == nil || r.version == 0 && len(req.Topics) == 0 {
-		topics, err := r.broker.ListTopics(r.ctx, r.namespace)
+		topics, err := r.allTopics()
 		resp.ErrorCode = r.code(err)
 		for _, topic := range topics {
 			describe(topic)
@@ -91,20 +89,12 @@ func (r *request) autoCreate(lookup *broker.Lookup, name string) (*catalog.Topic
 	return lookup.TopicOrCreate(ctx, name)
 }
 
-func (r *request) topicMetadata(topic *catalog.Topic, reachable map[catalog.NodeID][]int32) kmsg.MetadataResponseTopic {
+func (r *request) topicMetadata(topic *catalog.Topic, places placement) kmsg.MetadataResponseTopic {
 	out := kmsg.NewMetadataResponseTopic()
-	out.Topic, out.TopicID = new(broker.ShortName(topic)), r.topicUUID(topic.ID)
+	out.Topic, out.TopicID, out.IsInternal = new(broker.ShortName(topic)), r.topicUUID(topic.ID), broker.IsInternal(topic)
 	out.Partitions = make([]kmsg.MetadataResponseTopicPartition, topic.Partitions)
 	for i := range topic.Partitions {
-		leader, _ := r.broker.Leader(topic.Partition(i))
-		p := kmsg.MetadataResponseTopicPartition{Partition: i, Leader: int32(leader.Node), LeaderEpoch: leader.Epoch}
-		if p.ISR = reachable[leader.Node]; p.ISR != nil {
-			p.Replicas = p.ISR
-		} else {
-			p.Replicas = []int32{p.Leader}
-			p.Leader, p.OfflineReplicas, p.ErrorCode = -1, p.Replicas, kerr.LeaderNotAvailable.Code
-		}
-		out.Partitions[i] = p
+		out.Partitions[i] = places.of(topic.Partition(i))
 	}
 	return out
 }

@@ -47,6 +47,24 @@ func (c *conn) findTopic(lookup *broker.Lookup, ref topicRef) (*catalog.Topic, e
 	return lookup.Topic(c.ctx, ref.name)
 }
 
+// allTopics returns the client's topics by name, and then the internal ones.
+func (c *conn) allTopics() ([]*catalog.Topic, error) {
+	topics, err := c.broker.ListTopics(c.ctx, c.namespace)
+	return append(topics, c.broker.InternalTopics()...), err
+}
+
+// namedPartition finds a partition for a request that any node answers.
+func (c *conn) namedPartition(lookup *broker.Lookup, name string, index int32) (partition.ID, error) {
+	topic, err := lookup.Topic(c.ctx, name)
+	if errors.Is(err, broker.ErrInvalidName) {
+		err = broker.ErrUnknownTopic
+	}
+	if err != nil {
+		return partition.ID{}, err
+	}
+	return lookup.Partition(c.ctx, topic, index)
+}
+
 // dataTopic finds a topic for a request that is sent to a partition's leader.
 // Clients expect only a few errors from those.
 func (c *conn) dataTopic(lookup *broker.Lookup, ref topicRef) (*catalog.Topic, error) {

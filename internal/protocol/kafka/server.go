@@ -24,29 +24,36 @@ import (
 
 	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/memory"
+	"github.com/millrace-io/millrace/internal/operator"
 )
 
 // DefaultMaxConnections is the default of Config.MaxConnections.
 const DefaultMaxConnections = 10_000
 
-// Config is what a Server needs. Only Broker is required.
+// Config is what a Server needs. Broker and Operator are required.
 type Config struct {
-	Broker  *broker.Broker
-	Logger  *slog.Logger
-	Metrics prometheus.Registerer
+	Broker   *broker.Broker
+	Operator *operator.Operator
+	Logger   *slog.Logger
+	Metrics  prometheus.Registerer
 	// MaxConnections bounds the connections on all listeners. Any more are
 	// closed at once.
 	MaxConnections int
+	// TransactionVersion is the transaction protocol that clients are told to
+	// use, 1 or 2. Zero is 2.
+	TransactionVersion int16
 }
 
 // Server is safe for concurrent use.
 type Server struct {
-	broker         *broker.Broker
-	logger         *slog.Logger
-	metrics        metrics
-	apis           map[kmsg.Key]*api
-	clusterID      uint64
-	maxConnections int64
+	broker             *broker.Broker
+	operator           *operator.Operator
+	logger             *slog.Logger
+	metrics            metrics
+	apis               map[kmsg.Key]*api
+	clusterID          uint64
+	maxConnections     int64
+	transactionVersion int16
 
 	connections atomic.Int64
 	// largeFrame is held by the one connection that is receiving a frame big
@@ -65,12 +72,14 @@ type Server struct {
 // New returns a server with no listeners.
 func New(config Config) *Server {
 	s := &Server{
-		broker:         config.Broker,
-		logger:         cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
-		apis:           map[kmsg.Key]*api{},
-		clusterID:      config.Broker.ClusterID(),
-		maxConnections: int64(cmp.Or(config.MaxConnections, DefaultMaxConnections)),
-		largeFrame:     memory.NewPool(1),
+		broker:             config.Broker,
+		operator:           config.Operator,
+		logger:             cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
+		apis:               map[kmsg.Key]*api{},
+		clusterID:          config.Broker.ClusterID(),
+		maxConnections:     int64(cmp.Or(config.MaxConnections, DefaultMaxConnections)),
+		transactionVersion: cmp.Or(config.TransactionVersion, 2),
+		largeFrame:         memory.NewPool(1),
 	}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.metrics = newMetrics(config.Metrics, s)

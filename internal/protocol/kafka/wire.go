@@ -33,12 +33,11 @@ func (d *decoder) string() string {
 	return d.UnsafeString()
 }
 
-func (d *decoder) skipNullableString() {
+func (d *decoder) nullableStringBytes() []byte {
 	if d.flexible {
-		d.CompactNullableBytes()
-	} else {
-		d.Span(max(0, int(d.Int16())))
+		return d.CompactNullableBytes()
 	}
+	return d.Span(max(0, int(d.Int16())))
 }
 
 func (d *decoder) nullableBytes() []byte {
