@@ -56,13 +56,20 @@ const (
 	retryDelay = 50 * time.Millisecond
 )
 
+// transferTime is what a timeout gains for moving n bytes in one piece, so that
+// a slow disk or link is not given up on again and again.
+func transferTime(n int) time.Duration {
+	const slowestBytesPerSecond = 4 << 20
+	return time.Duration(n/slowestBytesPerSecond) * time.Second
+}
+
 // Tuning holds the sizes and rates that tests shrink. A zero is the default.
 type Tuning struct {
 	// LedgerBytes is the size at which a log moves to its next ledger: by
 	// default 256 MiB, or 1/64 of a small disk.
 	LedgerBytes int64
 	// MaxLagBytes is how far a replica may trail the quorum before it is
-	// dropped: by default 64 MiB.
+	// dropped, beyond one commit: by default 64 MiB.
 	MaxLagBytes int64
 	// RepairBytesPerSecond limits each node's copying: by default 64 MiB.
 	RepairBytesPerSecond int

@@ -14,16 +14,16 @@ import (
 	"github.com/millrace-io/millrace/internal/store"
 )
 
-// call runs one call on a disk. A disk that no node has is ErrNoReplica. A local
-// disk may take as long as it needs, since there may be no other.
-func (c *Client) call(ctx context.Context, disk catalog.DiskID, do func(context.Context, store.Service) error) error {
+// call runs one call, which moves sizeBytes, on a disk. A disk that no node has is
+// ErrNoReplica. A local disk may take as long as it needs, since there may be no other.
+func (c *Client) call(ctx context.Context, disk catalog.DiskID, sizeBytes int, do func(context.Context, store.Service) error) error {
 	service := c.service(disk)
 	if service == nil {
 		return fmt.Errorf("disk %s has left the cluster: %w", disk, store.ErrNoReplica)
 	}
 	if _, remote := service.(store.Remote); remote {
 		var stop func()
-		ctx, stop = c.whileLive(ctx, disk, callTimeout)
+		ctx, stop = c.whileLive(ctx, disk, callTimeout+transferTime(sizeBytes))
 		defer stop()
 	}
 	return do(ctx, service)
@@ -72,7 +72,7 @@ func (c *Client) sourceOf(ctx context.Context, ledger catalog.Ledger, class stor
 		}
 		var errs []error
 		for _, disk := range c.readOrder(ledger) {
-			err := c.call(ctx, disk, func(ctx context.Context, s store.Service) error {
+			err := c.call(ctx, disk, len(window), func(ctx context.Context, s store.Service) error {
 				n, err := s.Read(ctx, window, at, class)
 				if err == nil {
 					if err = check(window[:n]); err == nil {

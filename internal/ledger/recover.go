@@ -132,7 +132,7 @@ func (c *Client) fence(ctx context.Context, ledger catalog.Ledger, rescan bool) 
 	for _, disk := range ledger.Replicas {
 		asking.Go(func() {
 			a := answer{disk: disk}
-			a.err = c.call(ctx, disk, func(ctx context.Context, s store.Service) (err error) {
+			a.err = c.call(ctx, disk, 0, func(ctx context.Context, s store.Service) (err error) {
 				a.Fenced, err = s.Fence(ctx, ledger.ID, rescan)
 				return err
 			})
@@ -163,7 +163,7 @@ func (c *Client) fence(ctx context.Context, ledger catalog.Ledger, rescan bool) 
 func (c *Client) extend(ctx context.Context, ledger catalog.Ledger, disk catalog.DiskID, from, end frame.End, pace func(int) error) error {
 	at := frame.Address{Ledger: ledger.ID, Position: from.Length}
 	return frame.Scan(c.sourceOf(ctx, ledger, store.Foreground), at, end.Length, &from.Checksum, func(run []byte, at frame.Address) error {
-		err := c.call(ctx, disk, func(ctx context.Context, s store.Service) error { return s.Extend(ctx, run, at) })
+		err := c.call(ctx, disk, len(run), func(ctx context.Context, s store.Service) error { return s.Extend(ctx, run, at) })
 		if err != nil || pace == nil {
 			return err
 		}

@@ -36,6 +36,7 @@ type writer struct {
 	mu      sync.Mutex
 	changed signal
 	end     frame.End
+	largest int // commit, for which a replica is allowed more lag and time
 	probes  uint64
 	links   []*link
 	closed  bool
@@ -89,7 +90,7 @@ func (c *Client) create(ctx context.Context, record catalog.Ledger, header frame
 func (w *writer) connect(ctx context.Context, l *link, header frame.Header) error {
 	w.streams.Add(1)
 	var appender store.Appender
-	err := w.client.call(ctx, l.disk, func(ctx context.Context, disk store.Service) (err error) {
+	err := w.client.call(ctx, l.disk, 0, func(ctx context.Context, disk store.Service) (err error) {
 		appender, err = disk.Create(ctx, header, func(a store.Ack) { w.ack(l, a) })
 		return err
 	})
@@ -152,9 +153,10 @@ func (w *writer) append(c *frame.Commit) frame.Address {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.end = frame.EndOf(c.Bytes, at.Position)
+	w.largest = max(w.largest, len(c.Bytes))
 	agreed := w.quorumOf(written)
 	for _, l := range w.links {
-		if agreed-l.written > w.client.Tuning.MaxLagBytes {
+		if agreed-l.written > w.client.Tuning.MaxLagBytes+int64(w.largest) {
 			w.drop(l, errors.New("it fell too far behind"))
 		}
 		if !l.failed {
@@ -213,7 +215,10 @@ func (w *writer) probe() int64 {
 
 // sync waits until a quorum has synced length.
 func (w *writer) sync(ctx context.Context, length int64) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*stallTimeout)
+	w.mu.Lock()
+	patience := 2 * (stallTimeout + transferTime(w.largest))
+	w.mu.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	if w.lazy {
 		w.probe()
@@ -235,7 +240,7 @@ func (w *writer) check(disks []Disk) (healthy []Disk) {
 			l.owingSince = time.Time{}
 		case l.owingSince.IsZero():
 			l.owingSince = time.Now()
-		case time.Since(l.owingSince) > stallTimeout:
+		case time.Since(l.owingSince) > stallTimeout+transferTime(w.largest):
 			w.drop(l, errors.New("it stopped answering"))
 		}
 		if !l.failed {

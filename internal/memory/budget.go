@@ -26,27 +26,44 @@ type Budget struct {
 }
 
 // NewBudget gives half of totalBytes to requests, and a quarter each to the
-// tail and to reads.
+// tail and to reads. Among requests, and among reads, claims above half the pool
+// run one at a time and leave the other half, so that they starve nobody.
 func NewBudget(totalBytes int64) *Budget {
 	return &Budget{
-		Requests: NewPool(totalBytes / 2),
+		Requests: newSharedPool(totalBytes / 2),
 		Tail:     NewPool(totalBytes / 4),
-		Reads:    NewPool(totalBytes / 4),
+		Reads:    newSharedPool(totalBytes / 4),
 	}
 }
 
 // Pool hands out a fixed number of bytes, first come first served. A claim
 // larger than the pool takes all of it, so that it runs alone instead of never.
 type Pool struct {
-	size    int64
-	free    *semaphore.Weighted
-	used    atomic.Int64
-	waiting atomic.Int64
+	size int64
+	// most is what one claim can take. If turn is set, a larger claim holds it.
+	most       int64
+	free, turn *semaphore.Weighted
+	used       atomic.Int64
+	waiting    atomic.Int64
 }
 
 // NewPool returns a pool of sizeBytes.
 func NewPool(sizeBytes int64) *Pool {
-	return &Pool{size: sizeBytes, free: semaphore.NewWeighted(sizeBytes)}
+	return &Pool{size: sizeBytes, most: sizeBytes, free: semaphore.NewWeighted(sizeBytes)}
+}
+
+func newSharedPool(sizeBytes int64) *Pool {
+	p := NewPool(sizeBytes)
+	p.most, p.turn = sizeBytes/2, semaphore.NewWeighted(1)
+	return p
+}
+
+func (p *Pool) takesTurn(n int64) bool { return p.turn != nil && n > p.most }
+
+func (p *Pool) endTurn(n int64) {
+	if p.takesTurn(n) {
+		p.turn.Release(1)
+	}
 }
 
 // Acquire takes n bytes, waiting until they are free or ctx ends.
@@ -56,16 +73,26 @@ func (p *Pool) Acquire(ctx context.Context, n int64) error {
 	}
 	p.waiting.Add(1)
 	defer p.waiting.Add(-1)
-	if err := p.free.Acquire(ctx, min(n, p.size)); err != nil {
+	if p.takesTurn(n) {
+		if err := p.turn.Acquire(ctx, 1); err != nil {
+			return err
+		}
+	}
+	if err := p.free.Acquire(ctx, min(n, p.most)); err != nil {
+		p.endTurn(n)
 		return err
 	}
 	p.used.Add(n)
 	return nil
 }
 
-// TryAcquire takes n bytes if they are free and nobody is waiting.
+// TryAcquire takes n bytes if they are free and nobody is waiting for them.
 func (p *Pool) TryAcquire(n int64) bool {
-	if !p.free.TryAcquire(min(n, p.size)) {
+	if p.takesTurn(n) && !p.turn.TryAcquire(1) {
+		return false
+	}
+	if !p.free.TryAcquire(min(n, p.most)) {
+		p.endTurn(n)
 		return false
 	}
 	p.used.Add(n)
@@ -75,7 +102,8 @@ func (p *Pool) TryAcquire(n int64) bool {
 // Release gives back the n bytes of one earlier claim.
 func (p *Pool) Release(n int64) {
 	p.used.Add(-n)
-	p.free.Release(min(n, p.size))
+	p.free.Release(min(n, p.most))
+	p.endTurn(n)
 }
 
 // Size returns the pool's size in bytes.

@@ -2,6 +2,7 @@ package memory
 
 import (
 	"math/bits"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -28,12 +29,19 @@ type Buffer struct {
 // written to disk.
 const HugeBytes = 2 << 20
 
+// maxRecycledBytes is the largest buffer that is reused. A larger one has just
+// the size asked for, and its pages go back to the system when it is released.
+const maxRecycledBytes = 32 << 20
+
 // recycled holds idle buffers by size class. Up to half a huge page there are four
 // classes to each doubling, so that at most a fifth of a buffer is waste. Above
 // that there is one, so that few large buffers lie idle.
 var recycled [4 * 64]sync.Pool
 
 func sizeClass(n int) (class, capacity int) {
+	if n > maxRecycledBytes {
+		return 0, AlignUp(n) // class 0 is always empty
+	}
 	if n > HugeBytes/2 {
 		n = 1 << bits.Len(uint(n-1))
 	}
@@ -101,6 +109,11 @@ func (b *Buffer) Release() {
 	if b.charged != nil {
 		b.charged.Release(int64(cap(b.Bytes)))
 		b.charged = nil
+	}
+	if cap(b.Bytes) > maxRecycledBytes {
+		discard(b.Bytes[:cap(b.Bytes)])
+		runtime.KeepAlive(b) // and so its mapping
+		return
 	}
 	class, _ := sizeClass(cap(b.Bytes))
 	recycled[class].Put(b)

@@ -20,3 +20,7 @@ func allocateHuge(owner *Buffer, n int) []byte {
 	_ = unix.Madvise(b, unix.MADV_HUGEPAGE) // without them it is only slower
 	return b
 }
+
+// discard frees b's pages now. The collector sees none of their weight, so it
+// could be minutes before it unmapped them.
+func discard(b []byte) { _ = unix.Madvise(b, unix.MADV_DONTNEED) }

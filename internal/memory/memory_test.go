@@ -51,3 +51,22 @@ func TestAClaimLargerThanThePoolRunsAlone(t *testing.T) {
 		}
 	})
 }
+
+func TestLargeClaimsTakeTurnsAndLeaveHalfForOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pool := NewBudget(200).Requests
+		if !pool.TryAcquire(90) {
+			t.Fatal("an empty pool refused a large claim")
+		}
+		granted := make(chan error, 1)
+		go func() { granted <- pool.Acquire(context.Background(), 60) }()
+		synctest.Wait()
+		if len(granted) != 0 || !pool.TryAcquire(50) {
+			t.Fatal("the second large claim did not wait, or held up a small one")
+		}
+		pool.Release(90)
+		if err := <-granted; err != nil || pool.Used() != 110 {
+			t.Fatalf("got %v with %d bytes taken", err, pool.Used())
+		}
+	})
+}

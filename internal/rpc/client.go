@@ -81,7 +81,11 @@ func (c *Client) newRequest(ctx context.Context, addr, name string, req any) (*h
 	if err != nil {
 		return nil, fmt.Errorf("encode the request of %s: %w", name, err)
 	}
-	r, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+addr+"/"+name, bytes.NewReader(body))
+	return c.post(ctx, addr, name, bytes.NewReader(body))
+}
+
+func (c *Client) post(ctx context.Context, addr, name string, body io.Reader) (*http.Request, error) {
+	r, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+addr+"/"+name, body)
 	if err != nil {
 		return nil, unreachable(addr, name, err)
 	}
@@ -98,6 +102,10 @@ func (c *Client) exchange(ctx context.Context, addr, name string, req any, space
 	if err != nil {
 		return nil, err
 	}
+	return c.roundTrip(r, addr, name, space)
+}
+
+func (c *Client) roundTrip(r *http.Request, addr, name string, space func(n int64) []byte) ([]byte, error) {
 	resp, err := c.transport.RoundTrip(r)
 	if err != nil {
 		return nil, unreachable(addr, name, err)

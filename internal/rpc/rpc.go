@@ -1,8 +1,8 @@
 // Package rpc carries calls between the nodes of a cluster, over HTTP/1.1.
 //
-// A call is a POST to /NAME with a JSON body. Its reply is JSON, raw bytes, or
-// the connection itself. Every call carries the protocol version and the
-// caller's cluster id, and is refused before its handler runs if either
+// A call is a POST to /NAME with JSON, and perhaps raw bytes. Its reply is JSON,
+// raw bytes, or the connection itself. Every call carries the protocol version
+// and the caller's cluster id, and is refused before its handler runs if either
 // differs from the server's.
 //
 // A call is sent at most once. After ErrUnreachable its handler may or may not

@@ -104,6 +104,28 @@ func TestRegisteredErrorsCrossTheWire(t *testing.T) {
 	})
 }
 
+func TestPayloadsArriveWholeOrAreRefused(t *testing.T) {
+	inBubble(t, cluster, func(t *testing.T, s *rpc.Server, c *rpc.Client) {
+		const limit = 1 << 20
+		payload := []byte(strings.Repeat("0123456789abcdef", limit/16))
+		rpc.HandleSent(s, "compare", limit, func(_ context.Context, from int, got []byte) error {
+			if string(got) != string(payload[from:]) {
+				return errors.New("other bytes")
+			}
+			return nil
+		})
+		if err := rpc.Send(t.Context(), c, addr, "compare", 5, payload[5:]); err != nil {
+			t.Error(err)
+		}
+		if err := rpc.Send(t.Context(), c, addr, "compare", 5, payload); err == nil || err.Error() != "other bytes" {
+			t.Errorf("the handler's error came as %v", err)
+		}
+		if err := rpc.Send(t.Context(), c, addr, "compare", 0, append(payload, 0)); err == nil || err.Error() == "other bytes" {
+			t.Errorf("a payload over the limit: %v", err)
+		}
+	})
+}
+
 func TestAnotherClusterReachesOnlyOpenCalls(t *testing.T) {
 	inBubble(t, cluster+1, func(t *testing.T, s *rpc.Server, c *rpc.Client) {
 		rpc.Handle(s, "private", double)

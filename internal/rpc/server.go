@@ -180,13 +180,17 @@ func crashOnPanic() {
 	}
 }
 
-func register[Req any](s *Server, name string, open bool, serve func(context.Context, http.ResponseWriter, Req) error) {
+func (s *Server) add(name string, r route) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if _, ok := s.routes[name]; ok {
 		panic(fmt.Sprintf("rpc: call %q is registered twice", name))
 	}
-	s.routes[name] = route{open: open, serve: func(w http.ResponseWriter, r *http.Request) error {
+	s.routes[name] = r
+}
+
+func register[Req any](s *Server, name string, open bool, serve func(context.Context, http.ResponseWriter, Req) error) {
+	s.add(name, route{open: open, serve: func(w http.ResponseWriter, r *http.Request) error {
 		// Reading to the end is what lets net/http notice a caller that leaves.
 		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxJSONBytes))
 		var req Req
@@ -197,7 +201,7 @@ func register[Req any](s *Server, name string, open bool, serve func(context.Con
 			return fmt.Errorf("read the request of %s: %w", name, err)
 		}
 		return serve(r.Context(), w, req)
-	}}
+	}})
 }
 
 // reply sends body. The caller notices a broken connection, so errors are dropped.

@@ -27,8 +27,7 @@ func (r Remote) Fence(ctx context.Context, id catalog.LedgerID, rescan bool) (Fe
 
 // Extend implements Service.
 func (r Remote) Extend(ctx context.Context, run []byte, at frame.Address) error {
-	_, err := rpc.Call[struct{}](ctx, r.Client, r.Peer, "store.extend", request{Disk: r.Disk, At: at, Run: run})
-	return err
+	return rpc.Send(ctx, r.Client, r.Peer, "store.extend", request{Disk: r.Disk, At: at}, run)
 }
 
 // Suspect implements Service.

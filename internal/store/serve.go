@@ -31,7 +31,6 @@ type request struct {
 	At     frame.Address  `json:"at"`
 	Header *frame.Header  `json:"header,omitempty"`
 	Rescan bool           `json:"rescan,omitempty"`
-	Run    []byte         `json:"run,omitempty"`
 	Size   int            `json:"size,omitempty"`
 	Class  Class          `json:"class,omitempty"`
 }
@@ -47,9 +46,13 @@ func Serve(server *rpc.Server, stores []*Store) {
 	rpc.Handle(server, "store.fence", on(stores, func(ctx context.Context, s *Store, r request) (Fenced, error) {
 		return s.Fence(ctx, r.At.Ledger, r.Rescan)
 	}))
-	rpc.Handle(server, "store.extend", on(stores, func(ctx context.Context, s *Store, r request) (struct{}, error) {
-		return struct{}{}, s.Extend(ctx, r.Run, r.At)
-	}))
+	rpc.HandleSent(server, "store.extend", frame.MaxCommitBytes, func(ctx context.Context, r request, run []byte) error {
+		s, err := diskOf(stores, r)
+		if err != nil {
+			return err
+		}
+		return s.Extend(ctx, run, r.At)
+	})
 	rpc.Handle(server, "store.suspect", on(stores, func(ctx context.Context, s *Store, r request) (struct{}, error) {
 		return struct{}{}, s.Suspect(ctx, r.At.Ledger)
 	}))
@@ -59,13 +62,21 @@ func Serve(server *rpc.Server, stores []*Store) {
 
 func on[Reply any](stores []*Store, call func(context.Context, *Store, request) (Reply, error)) func(context.Context, request) (Reply, error) {
 	return func(ctx context.Context, r request) (none Reply, _ error) {
-		for _, s := range stores {
-			if s.id == r.Disk {
-				return call(ctx, s, r)
-			}
+		s, err := diskOf(stores, r)
+		if err != nil {
+			return none, err
 		}
-		return none, fmt.Errorf("disk %s is not on this node", r.Disk)
+		return call(ctx, s, r)
 	}
+}
+
+func diskOf(stores []*Store, r request) (*Store, error) {
+	for _, s := range stores {
+		if s.id == r.Disk {
+			return s, nil
+		}
+	}
+	return nil, fmt.Errorf("disk %s is not on this node", r.Disk)
 }
 
 func serveRead(ctx context.Context, s *Store, r request) (*memory.Buffer, error) {
@@ -178,7 +189,11 @@ func (in *inbound) receive(conn net.Conn, a *appender, id catalog.LedgerID) erro
 			return err
 		}
 		a.Append(frame.Commit{Buffer: slab, Bytes: rest[:size], Continued: header[4] != 0})
-		at, rest = at.Plus(size), rest[size:]
+		if at, rest = at.Plus(size), rest[size:]; size > maxQueuedBytes {
+			slab.Release() // an idle stream must not keep so much
+			slab = memory.Get(memory.HugeBytes)
+			rest = slab.Bytes
+		}
 	}
 	return nil
 }
