@@ -146,7 +146,7 @@ func TestBadBatchesAreRefusedWithTheirCause(t *testing.T) {
 		"two batches":     {slices.Concat(good, good), ErrInvalid},
 		"old format":      {set(magicAt, 1), ErrUnsupported},
 		"new format":      {set(magicAt, 3), ErrInvalid},
-		"transactional":   {set(22, txnBit), ErrUnsupported},
+		"transactional":   {set(22, txnBit), ErrInvalid},
 		"control":         {set(22, controlBit), ErrInvalid},
 		"append time":     {set(22, appendTimeBit), ErrInvalid},
 		"unknown codec":   {set(22, 5), ErrInvalid},

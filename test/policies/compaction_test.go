@@ -1,6 +1,6 @@
-// Package compaction tests compacted topics and server timestamps with a real
+// Package policies tests what a topic's settings do to its messages, with a real
 // client against real nodes.
-package compaction
+package policies
 
 import (
 	"context"

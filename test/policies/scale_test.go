@@ -1,6 +1,6 @@
 //go:build long
 
-package compaction
+package policies
 
 import (
 	"context"
