@@ -123,6 +123,7 @@ func TestPayloadsArriveWholeOrAreRefused(t *testing.T) {
 		if err := rpc.Send(t.Context(), c, addr, "compare", 0, append(payload, 0)); err == nil || err.Error() == "other bytes" {
 			t.Errorf("a payload over the limit: %v", err)
 		}
+		time.Sleep(time.Second) // net/http lingers over a body that was left unread
 	})
 }
 
