@@ -42,6 +42,9 @@ type Catalog struct {
 	Ledgers    *Table[LedgerID, Ledger]
 	Topics     *Table[string, *Topic]
 
+	Subscriptions *Table[string, *Subscription]
+	Patterns      *Table[string, Pattern]
+
 	classes  *Table[string, Class]
 	counters *Table[string, counter]
 	tables   map[string]table
@@ -60,6 +63,8 @@ type Catalog struct {
 	nodesByDisk    map[DiskID]Node
 	unsettled      map[LedgerID]bool
 	topicObservers []func(before, after *Topic)
+
+	subscriptionsByTopic map[partition.TopicID][]*Subscription
 }
 
 // Load reads the catalog and keeps it current until Close.
@@ -73,6 +78,8 @@ func Load(ctx context.Context, store meta.Store, logger *slog.Logger) (*Catalog,
 		topicsByID:  map[partition.TopicID]*Topic{},
 		nodesByDisk: map[DiskID]Node{},
 		unsettled:   map[LedgerID]bool{},
+
+		subscriptionsByTopic: map[partition.TopicID][]*Subscription{},
 	}
 	c.Cluster = newTable(c, "cluster", func(Cluster) string { return Only })
 	c.Controller = newTable(c, "controller", func(Controller) string { return Only })
@@ -81,12 +88,15 @@ func Load(ctx context.Context, store meta.Store, logger *slog.Logger) (*Catalog,
 	c.Logs = newTable(c, "logs", func(l Log) ShardID { return l.Shard })
 	c.Ledgers = newTable(c, "ledgers", func(l Ledger) LedgerID { return l.ID })
 	c.Topics = newTable(c, "topics", func(t *Topic) string { return t.Name })
+	c.Subscriptions = newTable(c, "subscriptions", (*Subscription).Key)
+	c.Patterns = newTable(c, "patterns", Pattern.Key)
 	c.classes = newTable(c, "classes", Class.String)
 	c.counters = newTable(c, "counters", func(n counter) string { return n.Name })
 	c.Nodes.changed = c.indexNode
 	c.Ledgers.changed = c.indexLedger
 	c.Shards.changed = c.indexShard
 	c.Topics.changed = c.indexTopic
+	c.Subscriptions.changed = c.indexSubscription
 
 	if err := c.load(ctx); err != nil {
 		return nil, fmt.Errorf("load the catalog: %w", err)
