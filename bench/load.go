@@ -62,13 +62,14 @@ func (l *lab) measureLoad(ctx context.Context, s server, c *cluster, cfg bench.C
 	got := sample{
 		messageRate: result.MessagesPerSecond,
 		byteRate:    result.MegabytesPerSecond,
-		publishP50:  result.Publish.P50,
-		publishP99:  result.Publish.P99,
-		publishP999: result.Publish.P999,
 		cpuPerGB:    (after.cpuSeconds - before.cpuSeconds) / (float64(result.Messages) * float64(cfg.MessageBytes) / 1e9),
 		peakMemory:  after.peakMiB,
 	}
-	if e := result.EndToEnd; e != nil {
+	// A server that never got past the warm-up's messages has no latency, not one of 0.
+	if p := result.Publish; p.Max > 0 {
+		got[publishP50], got[publishP99], got[publishP999] = p.P50, p.P99, p.P999
+	}
+	if e := result.EndToEnd; e != nil && e.Max > 0 {
 		got[endToEndP50], got[endToEndP99], got[endToEndP999] = e.P50, e.P99, e.P999
 	}
 	if c := result.Commit; c != nil {

@@ -76,8 +76,8 @@ func rows() []row {
 			targets: []target{within(shareAfter, 10), within(copiedOnDisk, 0), within(copiedByCounter, 0)},
 		},
 		// These come last, since Kafka's transaction log would burden it in the others.
-		loadRow("transactions", workload("transactions"), 3, s, 4*s, readable, atLeast(messageRate, 1, kafkaSynced)),
-		loadRow("transactions-latency", smallTransactions(), 9, s, 4*s, readable,
+		loadRow("transactions", workload("transactions"), 3, 2*s, 4*s, readable, atLeast(messageRate, 1, kafkaSynced)),
+		loadRow("transactions-latency", smallTransactions(), 9, 2*s, 4*s, readable,
 			atMost(commitP50, 1, kafkaSynced), atMost(commitP99, 1, kafkaSynced)),
 	}
 }

@@ -16,6 +16,8 @@ const (
 	UnknownNamespace     Code = "unknown_namespace"
 	UnknownTopic         Code = "unknown_topic"
 	UnknownSubscription  Code = "unknown_subscription"
+	UnknownTransaction   Code = "unknown_transaction"
+	TransactionState     Code = "transaction_state"
 	UnknownNode          Code = "unknown_node"
 	Unsafe               Code = "unsafe"
 	MethodNotAllowed     Code = "method_not_allowed"
@@ -34,6 +36,8 @@ var statuses = map[Code]int{
 	UnknownNamespace:     http.StatusNotFound,
 	UnknownTopic:         http.StatusNotFound,
 	UnknownSubscription:  http.StatusNotFound,
+	UnknownTransaction:   http.StatusNotFound,
+	TransactionState:     http.StatusConflict,
 	UnknownNode:          http.StatusNotFound,
 	Unsafe:               http.StatusConflict,
 	MethodNotAllowed:     http.StatusMethodNotAllowed,

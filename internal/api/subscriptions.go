@@ -9,11 +9,13 @@ import (
 
 // Subscription is a named, durable position in some topics: a Kafka group.
 type Subscription struct {
-	Name        string   `json:"name"`
-	Type        string   `json:"type"`
-	State       string   `json:"state"`
-	MemberCount int      `json:"memberCount"`
-	Topics      []string `json:"topics"`
+	Name string `json:"name"`
+	Type string `json:"type"`
+	// GroupProtocol is "classic", or "consumer" for KIP-848.
+	GroupProtocol string   `json:"groupProtocol,omitempty"`
+	State         string   `json:"state"`
+	MemberCount   int      `json:"memberCount"`
+	Topics        []string `json:"topics"`
 	// Lag counts the messages not yet acknowledged, and LagSeconds is the age
 	// of the oldest.
 	Lag        int64   `json:"lag"`

@@ -85,11 +85,13 @@ type Partition struct {
 	Owner     int32 `json:"owner"`
 	Epoch     int32 `json:"epoch"`
 	// Start is the first offset kept, and End the one that the next message
-	// gets. They and Bytes are -1 if Error says why the owner did not answer.
-	Start int64  `json:"start"`
-	End   int64  `json:"end"`
-	Bytes int64  `json:"bytes"`
-	Error string `json:"error,omitempty"`
+	// gets. Stable is where the first open transaction began, or else End. They
+	// and Bytes are -1 if Error says why the owner did not answer.
+	Start  int64  `json:"start"`
+	Stable int64  `json:"stable"`
+	End    int64  `json:"end"`
+	Bytes  int64  `json:"bytes"`
+	Error  string `json:"error,omitempty"`
 }
 
 func (c *Client) topicsPath() string { return "/v1/namespaces/" + c.namespace + "/topics" }

@@ -58,6 +58,17 @@ func TestBench(t *testing.T) {
 		}
 	})
 
+	t.Run("commits every so many messages, and the rest at the end", func(t *testing.T) {
+		out, err := command("--brokers", server.KafkaAddr(), "-p", "3", "--scatter", "--consume", "--transaction", "10", "-n", "45", "-o", "json")
+		var result bench.Result
+		if err := errors.Join(err, json.Unmarshal([]byte(out), &result)); err != nil {
+			t.Fatal(err)
+		}
+		if result.Messages != 45 || result.Received != 45 || result.Transactions != 5 || result.Commit == nil || result.Commit.P50 <= 0 {
+			t.Errorf("got %s", out)
+		}
+	})
+
 	t.Run("cleans up when interrupted", func(t *testing.T) {
 		ctx, interrupt := context.WithCancel(t.Context())
 		defer interrupt()

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -26,12 +27,17 @@ func topicNames(ctx context.Context, client *api.Client, prefix string) (names [
 func subscriptionNames(ctx context.Context, client *api.Client, prefix string) (names []string) {
 	page, _ := client.Subscriptions(ctx, prefix, "")
 	for _, subscription := range page.Subscriptions {
-		// A tab or a line break would be read as part of the shell's protocol.
-		if printable(subscription.Name) == subscription.Name {
-			names = append(names, subscription.Name)
-		}
+		names = append(names, subscription.Name)
 	}
 	return names
+}
+
+func transactionIDs(ctx context.Context, client *api.Client, prefix string) (ids []string) {
+	page, _ := client.Transactions(ctx, api.TransactionFilter{Prefix: prefix}, "")
+	for _, transaction := range page.Transactions {
+		ids = append(ids, transaction.ID)
+	}
+	return ids
 }
 
 // completeNames offers names from the server, or none if it does not answer.
@@ -43,7 +49,9 @@ func (a *app) completeNames(list nameLister) cobra.CompletionFunc {
 		}
 		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 		defer cancel()
-		return list(ctx, client, prefix), cobra.ShellCompDirectiveNoFileComp
+		// A tab or a line break would be read as part of the shell's protocol.
+		names := slices.DeleteFunc(list(ctx, client, prefix), func(name string) bool { return printable(name) != name })
+		return names, cobra.ShellCompDirectiveNoFileComp
 	}
 }
 

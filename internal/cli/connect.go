@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/millrace-io/millrace/internal/api"
+	"github.com/millrace-io/millrace/internal/broker"
 )
 
 const (
@@ -18,6 +19,8 @@ const (
 	// defaultPatience outlasts a failover.
 	defaultPatience = 30 * time.Second
 	retryInterval   = 100 * time.Millisecond
+	// maxFrameBytes holds the largest batch that a topic can allow.
+	maxFrameBytes = broker.MaxBatchBytes + 1<<20
 )
 
 // client returns a client for the server and namespace that the flags name.
@@ -55,6 +58,8 @@ func dialKafka(ctx context.Context, addresses []string, options ...kgo.Opt) (*kg
 		kgo.SeedBrokers(addresses...),
 		kgo.ClientID("millrace-cli"),
 		kgo.DisableClientMetrics(),
+		kgo.BrokerMaxReadBytes(maxFrameBytes),
+		kgo.BrokerMaxWriteBytes(maxFrameBytes),
 		kgo.MetadataMinAge(retryInterval),
 		kgo.RetryBackoffFn(func(failures int) time.Duration { return time.Duration(min(failures, 10)) * retryInterval }),
 	}, options...)...)

@@ -18,12 +18,17 @@ import (
 // partitions, retention, and the progress of its subscription's other members.
 const surveyInterval = 2 * time.Second
 
+// lull is how soon after its last message a consumer with an end looks, in case
+// no more will come.
+const lull = 250 * time.Millisecond
+
 // consumeFlags is the command line of consume.
 type consumeFlags struct {
 	from, until position
 	limit       int64
 	sub         string
 	partitions  []int32
+	uncommitted bool
 	timeout     time.Duration
 }
 
@@ -37,7 +42,10 @@ func newConsumeCommand(app *app) *cobra.Command {
 A PLACE is start, end, an offset, a time such as 2026-01-31T09:00:00Z, or a time
 from now such as -1h. Nothing is acknowledged without --sub. With it, the command
 joins that Kafka group, goes on from where the group stopped, and acknowledges
-what it has printed.`,
+what it has printed.
+
+A transaction's messages are printed once it commits. While it is open, its
+partitions end where it began.`,
 		SuggestFor: []string{"read", "tail", "subscribe", "receive"},
 		Example: `  millrace consume orders --until end
   millrace consume orders --from -1h -o json
@@ -52,6 +60,7 @@ what it has printed.`,
 	flags.Int64VarP(&f.limit, "count", "n", 0, "stop after `N` messages")
 	flags.StringVar(&f.sub, "sub", "", "read as the subscription `NAME`, and acknowledge")
 	flags.Int32SliceVarP(&f.partitions, "partition", "p", nil, "read only these `partitions`")
+	flags.BoolVar(&f.uncommitted, "uncommitted", false, "print the messages of open and aborted transactions too")
 	addTimeoutFlag(cmd, &f.timeout)
 	completeFlag(cmd, "sub", app.completeNames(subscriptionNames))
 
@@ -85,8 +94,9 @@ type consumer struct {
 	topic   string
 	printer *printer
 
-	admin  *kadm.Client
-	client *kgo.Client
+	// client consumes, and side, which admin wraps, asks all else.
+	client, side *kgo.Client
+	admin        *kadm.Client
 	// spans holds what is left to print of each partition.
 	spans map[int32]*span
 	// bounded is set once every span has its stop.
@@ -107,12 +117,11 @@ func (c *consumer) run(ctx context.Context, client *api.Client, fromGiven bool) 
 	if err != nil {
 		return err
 	}
-	adminClient, err := dialKafka(ctx, addresses)
-	if err != nil {
+	if c.side, err = dialKafka(ctx, addresses); err != nil {
 		return err
 	}
-	defer adminClient.Close()
-	c.admin = kadm.NewClient(adminClient)
+	defer c.side.Close()
+	c.admin = kadm.NewClient(c.side)
 
 	if err := c.persist(ctx, func(ctx context.Context) error { return c.plan(ctx, fromGiven) }); err != nil || c.finished() {
 		return err
@@ -121,18 +130,44 @@ func (c *consumer) run(ctx context.Context, client *api.Client, fromGiven bool) 
 		return err
 	}
 	defer c.client.CloseAllowingRebalance()
-	for surveyAt := time.Now().Add(surveyInterval); !c.finished(); {
-		if err := c.poll(ctx, surveyAt); err != nil {
+	return c.follow(ctx)
+}
+
+// follow prints until the spans are finished.
+func (c *consumer) follow(ctx context.Context) error {
+	surveyAt, active := time.Now().Add(surveyInterval), true
+	for !c.finished() {
+		deadline := surveyAt
+		if soon := time.Now().Add(lull); c.bounded && active && soon.Before(deadline) {
+			deadline = soon
+		}
+		var err error
+		if active, err = c.poll(ctx, deadline); err != nil {
 			return err
 		}
-		if !c.finished() && !time.Now().Before(surveyAt) {
-			if err := c.persist(ctx, c.survey); err != nil {
-				return err
-			}
-			surveyAt = time.Now().Add(surveyInterval)
+		if c.finished() || time.Now().Before(deadline) {
+			continue
 		}
+		var passed map[int32]int64
+		if err = c.persist(ctx, func(ctx context.Context) (err error) {
+			passed, err = c.survey(ctx)
+			return err
+		}); err == nil && c.bounded && !active {
+			err = c.closeGaps(ctx, passed)
+		}
+		if err != nil {
+			return err
+		}
+		surveyAt = time.Now().Add(surveyInterval)
 	}
 	return nil
+}
+
+func (c *consumer) isolation() kgo.IsolationLevel {
+	if c.uncommitted {
+		return kgo.ReadUncommitted()
+	}
+	return kgo.ReadCommitted()
 }
 
 func (c *consumer) options() []kgo.Opt {
@@ -145,6 +180,7 @@ func (c *consumer) options() []kgo.Opt {
 	options := []kgo.Opt{
 		kgo.FetchMaxWait(time.Second),
 		kgo.FetchMaxBytes(16 << 20),
+		kgo.FetchIsolationLevel(c.isolation()),
 		// A marker may hold a partition's last offset.
 		kgo.KeepControlRecords(),
 		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
@@ -168,8 +204,9 @@ func (c *consumer) options() []kgo.Opt {
 	)
 }
 
-// poll prints what arrives by deadline, and only then acknowledges it.
-func (c *consumer) poll(ctx context.Context, deadline time.Time) error {
+// poll prints what arrives by deadline, and only then acknowledges it. It reports
+// whether anything arrived.
+func (c *consumer) poll(ctx context.Context, deadline time.Time) (bool, error) {
 	if !c.bounded && c.until.target == api.ToTime && c.until.time.Before(deadline) {
 		deadline = c.until.time
 	}
@@ -178,37 +215,44 @@ func (c *consumer) poll(ctx context.Context, deadline time.Time) error {
 	fetches := c.client.PollFetches(pollCtx)
 	defer c.client.AllowRebalance()
 	if err := ctx.Err(); err != nil {
-		return err
+		return false, err
 	}
 	if c.untilHasCome() {
 		if err := c.persist(ctx, c.bound); err != nil {
-			return err
+			return false, err
 		}
 	}
 
 	last := map[int32]*kgo.Record{}
-	for record := range fetches.RecordsAll() {
-		span := c.span(record.Partition)
-		if c.limit == 0 || !span.take(record.Offset) {
-			continue
+	fetches.EachPartition(func(p kgo.FetchTopicPartition) {
+		for _, record := range p.Records {
+			// The markers after the last message are acknowledged with it, or
+			// they would show as lag.
+			marker := record.Attrs.IsControl()
+			if c.limit == 0 && !marker {
+				return
+			}
+			if !c.span(p.Partition).take(record.Offset) {
+				continue
+			}
+			if last[p.Partition] = record; !marker {
+				c.printer.print(record)
+				c.limit--
+			}
 		}
-		if last[record.Partition] = record; !record.Attrs.IsControl() {
-			c.printer.print(record)
-			c.limit--
-		}
-	}
+	})
 	if err := c.printer.flush(); err != nil {
-		return err
+		return false, err
 	}
 	if err := c.acknowledge(ctx, last); err != nil {
-		return err
+		return false, err
 	}
 	fetches.EachPartition(func(p kgo.FetchTopicPartition) {
 		if span := c.spans[p.Partition]; span != nil && len(p.Records) > 0 && span.done() {
 			c.client.PauseFetchPartitions(map[string][]int32{c.topic: {p.Partition}})
 		}
 	})
-	return c.checkFetches(fetches)
+	return !fetches.Empty(), c.checkFetches(fetches)
 }
 
 func (c *consumer) acknowledge(ctx context.Context, last map[int32]*kgo.Record) error {

@@ -63,7 +63,7 @@ func (c *consumer) plan(ctx context.Context, fromGiven bool) error {
 	if err != nil {
 		return err
 	}
-	ends, err := c.locate(ctx, position{target: api.ToEnd})
+	ends, err := c.locateEnds(ctx, true)
 	if err != nil {
 		return err
 	}
@@ -128,23 +128,39 @@ func (c *consumer) bound(ctx context.Context) error {
 		span.stop = stops[partition]
 	}
 	c.bounded = true
+	if c.until.target == api.ToEnd {
+		c.noteHeldBack()
+	}
 	return nil
 }
 
+// noteHeldBack says why --until end stops short of the last messages published.
+func (c *consumer) noteHeldBack() {
+	held := 0
+	for _, span := range c.spans {
+		if span.stop < span.end {
+			held++
+		}
+	}
+	if held > 0 {
+		c.app.notef("An open transaction holds back the latest messages in %s; 'millrace topic describe %s' shows it.", counted(held, "partition"), c.topic)
+	}
+}
+
 // survey takes in new partitions, and moves spans past what retention has dropped
-// and what the subscription's other members have acknowledged.
-func (c *consumer) survey(ctx context.Context) error {
-	starts, err := c.locate(ctx, position{target: api.ToStart})
-	if err != nil {
-		return err
+// and what the subscription's other members have acknowledged. It returns the
+// offsets below which those two leave nothing to fetch.
+func (c *consumer) survey(ctx context.Context) (passed map[int32]int64, err error) {
+	if passed, err = c.locate(ctx, position{target: api.ToStart}); err != nil {
+		return nil, err
 	}
 	var committed map[int32]int64
 	if c.sub != "" {
 		if committed, err = c.committed(ctx); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	for partition, start := range starts {
+	for partition, start := range passed {
 		if c.spans[partition] == nil && c.sub == "" && !c.bounded {
 			c.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{c.topic: {partition: kgo.NewOffset().AtStart()}})
 		} else if c.spans[partition] == nil {
@@ -152,25 +168,40 @@ func (c *consumer) survey(ctx context.Context) error {
 		}
 		span := c.span(partition)
 		// Messages below start may be on their way here, so only an end is taken.
-		if max(start, committed[partition]) >= span.stop {
+		if passed[partition] = max(start, committed[partition]); passed[partition] >= span.stop {
 			span.next = span.stop
 		}
 	}
-	return nil
+	return passed, nil
 }
 
 // locate returns the offset of a place in each chosen partition.
 func (c *consumer) locate(ctx context.Context, place position) (map[int32]int64, error) {
-	var listed kadm.ListedOffsets
-	var err error
 	switch place.target {
 	case api.ToEnd:
-		listed, err = c.admin.ListEndOffsets(ctx, c.topic)
+		return c.locateEnds(ctx, c.uncommitted)
 	case api.ToTime:
-		listed, err = c.admin.ListOffsetsAfterMilli(ctx, place.time.UnixMilli(), c.topic)
-	default:
-		listed, err = c.admin.ListStartOffsets(ctx, c.topic)
+		return c.chosen(c.admin.ListOffsetsAfterMilli(ctx, place.time.UnixMilli(), c.topic))
 	}
+	offsets, err := c.chosen(c.admin.ListStartOffsets(ctx, c.topic))
+	if place.target == api.ToOffset {
+		for partition := range offsets {
+			offsets[partition] = place.offset
+		}
+	}
+	return offsets, err
+}
+
+// locateEnds stops at the first open transaction, unless told to count those.
+func (c *consumer) locateEnds(ctx context.Context, uncommitted bool) (map[int32]int64, error) {
+	if uncommitted {
+		return c.chosen(c.admin.ListEndOffsets(ctx, c.topic))
+	}
+	return c.chosen(c.admin.ListCommittedOffsets(ctx, c.topic))
+}
+
+// chosen picks the chosen partitions out of a listing.
+func (c *consumer) chosen(listed kadm.ListedOffsets, err error) (map[int32]int64, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -183,9 +214,7 @@ func (c *consumer) locate(ctx context.Context, place position) (map[int32]int64,
 		if found.Err != nil {
 			return nil, found.Err
 		}
-		if offsets[partition] = found.Offset; place.target == api.ToOffset {
-			offsets[partition] = place.offset
-		}
+		offsets[partition] = found.Offset
 	}
 	if len(offsets) == 0 {
 		return nil, kerr.UnknownTopicOrPartition

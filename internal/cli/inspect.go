@@ -125,9 +125,9 @@ func addLedgerRow(t *table, l inspect.Ledger) {
 }
 
 func storedPartitionTable(partitions map[partition.ID]inspect.Partition, names map[partition.TopicID]string) *table {
-	t := newTable("TOPIC", "ID", "PARTITION", "START", "END", "MESSAGES", "SIZE")
+	t := newTable("TOPIC", "ID", "PARTITION", "START", "END", "MESSAGES", "COMMITS", "ABORTS", "SIZE")
 	for _, p := range inspect.Sorted(partitions) {
-		t.add(names[p.Topic], p.Topic, p.Index, p.Start, p.End, p.Messages, byteSize(p.Bytes))
+		t.add(names[p.Topic], p.Topic, p.Index, p.Start, p.End, p.Messages, p.Commits, p.Aborts, byteSize(p.Bytes))
 	}
 	return t
 }

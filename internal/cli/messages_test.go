@@ -177,3 +177,16 @@ func TestSubscriptionAcknowledgesOnlyWhatWasPrinted(t *testing.T) {
 	sh.pipe("new\n", "produce a")
 	sh.prints("consume a --sub late --from end --until end", "new\n")
 }
+
+func TestMessageMayBeAsLargeAsItsTopicAllows(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it copies 65 MiB many times")
+	}
+	sh := newShell(t)
+	sh.run(fmt.Sprint("topic create a -c max.message.bytes=", 66<<20))
+	large := strings.Repeat("0123456789abcdef", 65<<16) + "\n"
+	sh.pipe(large, "produce a")
+	if got := sh.run("consume a --until end"); got != large {
+		t.Errorf("read %d bytes, want %d", len(got), len(large))
+	}
+}

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/millrace-io/millrace/internal/api"
+	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/input"
 )
 
@@ -23,7 +24,15 @@ type produceFlags struct {
 	headers         []string
 	fromLine        int
 	dryRun          bool
-	timeout         time.Duration
+	tombstones      bool
+	delivery
+}
+
+// delivery is how messages are published.
+type delivery struct {
+	timeout            time.Duration
+	atomic             bool
+	transactionTimeout time.Duration
 }
 
 func newProduceCommand(app *app) *cobra.Command {
@@ -38,10 +47,15 @@ func newProduceCommand(app *app) *cobra.Command {
 
 --format jsonl checks that each line is JSON. --format csv makes a JSON object of
 each row. A file is checked to its end first, so a bad line publishes nothing; a
-pipe is published as it arrives. A failure says which lines were published.`,
+pipe is published as it arrives. A failure says which lines were published.
+
+With --transaction, readers of committed messages get all of them or none, and
+get nothing that others publish to those partitions until the input ends.`,
 		SuggestFor: []string{"publish", "pub", "send", "write"},
 		Example: `  echo hello | millrace produce greetings
   millrace produce orders orders.csv --format csv --key-field id
+  millrace produce orders orders.jsonl --transaction
+  echo user-17 | millrace produce users --tombstones
   tail -f app.log | millrace produce logs -k web-1 -H source=app`,
 		Args:              arguments("TOPIC", "[FILE]"),
 		ValidArgsFunction: app.completeFirst(topicNames),
@@ -52,6 +66,9 @@ pipe is published as it arrives. A failure says which lines were published.`,
 	flags.StringVarP(&f.key, "key", "k", "", "the `KEY` of every message")
 	flags.StringVar(&f.input.KeyField, "key-field", "", "the JSON `FIELD` or CSV column that holds each message's key")
 	flags.StringArrayVarP(&f.headers, "header", "H", nil, "a header for every message, as `k=v`; may be repeated")
+	flags.BoolVar(&f.tombstones, "tombstones", false, "delete keys from a compacted topic: each line is a key, or has one in --key-field")
+	flags.BoolVar(&f.atomic, "transaction", false, "publish everything as one transaction")
+	flags.DurationVar(&f.transactionTimeout, "transaction-timeout", 5*time.Minute, "how long the transaction may take before the server aborts it")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "print the messages, and publish nothing")
 	flags.IntVar(&f.fromLine, "from-line", 0, "publish only from line `N` on, to resume after a failure")
 	flags.StringVar(&f.input.Encoding, "encoding", "", "the input's encoding `NAME`, such as windows-1251, or binary (default: detected)")
@@ -73,14 +90,15 @@ pipe is published as it arrives. A failure says which lines were published.`,
 		if f.dryRun {
 			return app.preview(ctx, source)
 		}
-		return app.produce(ctx, client, source, f.timeout)
+		return app.produce(ctx, client, source, f.delivery)
 	})
 	return cmd
 }
 
 // source checks the flags, and opens what they name.
 func (f *produceFlags) source(cmd *cobra.Command, app *app, args []string) (*source, error) {
-	s := &source{topic: args[0], options: f.input, fromLine: f.fromLine}
+	s := &source{topic: args[0], options: f.input, fromLine: f.fromLine, tombstones: f.tombstones}
+	s.options.MaxLineBytes = broker.MaxBatchBytes
 	s.options.Format = input.Format(f.format.value)
 	s.options.Decimal = map[string]byte{"point": '.', "comma": ','}[f.decimal.value]
 	for _, flag := range []string{"separator", "decimal", "header-line", "columns", "text"} {
@@ -98,6 +116,12 @@ func (f *produceFlags) source(cmd *cobra.Command, app *app, args []string) (*sou
 	}
 	if f.fromLine < 0 || f.input.HeaderLine < 0 || f.timeout <= 0 {
 		return nil, usagef("--from-line, --header-line and --timeout must be positive")
+	}
+	if cmd.Flags().Changed("transaction-timeout") && (!f.atomic || f.transactionTimeout < time.Millisecond) {
+		return nil, usagef("--transaction-timeout must be positive, and needs --transaction")
+	}
+	if f.tombstones && (cmd.Flags().Changed("key") || s.options.Format != input.Lines && f.input.KeyField == "") {
+		return nil, usagef("--tombstones reads the keys from the input: one a line, or from --key-field with --format jsonl or csv")
 	}
 	if cmd.Flags().Changed("key") {
 		if f.input.KeyField != "" {
@@ -145,9 +169,9 @@ func (a *app) preview(ctx context.Context, source *source) error {
 	return nil
 }
 
-func (a *app) produce(ctx context.Context, client *api.Client, source *source, timeout time.Duration) error {
+func (a *app) produce(ctx context.Context, client *api.Client, source *source, d delivery) error {
 	result := outcome{Topic: source.topic}
-	err := a.publish(ctx, client, source, timeout, &result)
+	err := a.publish(ctx, client, source, d, &result)
 	if a.wantsJSON() {
 		err = errors.Join(err, a.printJSON(result))
 	} else if err == nil {
@@ -159,16 +183,22 @@ func (a *app) produce(ctx context.Context, client *api.Client, source *source, t
 	return nil
 }
 
-func (a *app) publish(ctx context.Context, client *api.Client, source *source, timeout time.Duration, result *outcome) error {
+func (a *app) publish(ctx context.Context, client *api.Client, source *source, d delivery, result *outcome) error {
 	// A wrong name or a missing server is found before any input is read.
-	if _, err := client.Topic(ctx, source.topic); err != nil && !api.HasCode(err, api.UnknownTopic) {
+	topic, err := client.Topic(ctx, source.topic)
+	switch {
+	case err != nil && !api.HasCode(err, api.UnknownTopic):
 		return err
+	case isCompacted(topic) && !source.hasKeys():
+		return keylessError(topic)
+	case source.tombstones && !isCompacted(topic):
+		a.notef("Topic %s is not compacted, so a tombstone deletes nothing from it.", source.topic)
 	}
 	largest, err := source.check(ctx, a.notef)
 	if err != nil {
 		return err
 	}
-	p, err := newPublisher(ctx, client, source.topic, timeout)
+	p, err := newPublisher(ctx, client, source.topic, d)
 	if err != nil {
 		return err
 	}
@@ -177,9 +207,13 @@ func (a *app) publish(ctx context.Context, client *api.Client, source *source, t
 		return fmt.Errorf("%s: %w", source.name, err)
 	}
 	if !isTerminal(source.reader) {
-		defer a.showProgress(func() string { return "Published " + counted(p.published.Load(), "message") })()
+		defer a.showProgress(func() string { return "Sent " + counted(p.published.Load(), "message") })()
 	}
-	return p.run(ctx, result, func(ctx context.Context, add func(message) error) error {
+	run := p.run
+	if d.atomic {
+		run = p.runAtomically
+	}
+	return run(ctx, result, func(ctx context.Context, add func(message) error) error {
 		return source.each(ctx, a.notef, func(m message) error {
 			if err := p.checkSize(m); err != nil {
 				return err

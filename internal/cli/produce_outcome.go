@@ -9,10 +9,11 @@ import (
 // outcome accounts for every line: the messages that begin up to LastLine were
 // published, but for those in Refused and Unknown, and no later one was.
 type outcome struct {
-	Topic     string      `json:"topic"`
-	Published int64       `json:"published"`
-	LastLine  int         `json:"lastLine"`
-	Refused   []lineRange `json:"refused,omitempty"`
+	Topic       string      `json:"topic"`
+	Transaction string      `json:"transaction,omitempty"`
+	Published   int64       `json:"published"`
+	LastLine    int         `json:"lastLine"`
+	Refused     []lineRange `json:"refused,omitempty"`
 	// Unknown was sent but not answered, and so may have been stored.
 	Unknown []lineRange `json:"unknown,omitempty"`
 }
@@ -50,6 +51,9 @@ func (o *outcome) add(round []message, fates []error) {
 func (o outcome) explain() string {
 	if o.LastLine == 0 {
 		return "Nothing was published."
+	}
+	if o.Transaction != "" {
+		return fmt.Sprintf("Either everything was published or nothing was: 'millrace txn describe %s' says which.", o.Transaction)
 	}
 	text := fmt.Sprintf("Published %s to %s: everything up to line %d", counted(o.Published, "message"), o.Topic, o.LastLine)
 	if len(o.Refused)+len(o.Unknown) == 0 {

@@ -10,12 +10,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/millrace-io/millrace/internal/api"
+	"github.com/millrace-io/millrace/internal/broker"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 	maxPendingBytes = 32 << 20
 
 	// The client takes no batch limit outside this range.
-	minBatchBytes, maxBatchBytes = 512, 64 << 20
+	minBatchBytes, maxBatchBytes = 512, maxFrameBytes
 )
 
 // errUnanswered marks a message that may or may not have been stored.
@@ -35,31 +35,38 @@ var errUnanswered = errors.New("no answer")
 // fate of all of it before it sends more. So nothing follows a failed message
 // into its partition, and the failure can be accounted for line by line.
 type publisher struct {
+	api       *api.Client
 	client    *kgo.Client
 	topic     string
 	sizeLimit int
 	timeout   time.Duration
-	published atomic.Int64
+	// transaction is the transactional id, if there is one.
+	transaction string
+	published   atomic.Int64
 }
 
-func newPublisher(ctx context.Context, client *api.Client, name string, timeout time.Duration) (*publisher, error) {
+func newPublisher(ctx context.Context, client *api.Client, name string, d delivery) (*publisher, error) {
 	addresses, err := kafkaAddresses(ctx, client)
 	if err != nil {
 		return nil, err
 	}
-	p := &publisher{topic: name, timeout: timeout}
-	p.client, err = dialKafka(ctx, addresses,
+	p := &publisher{api: client, topic: name, timeout: d.timeout}
+	options := []kgo.Opt{
 		kgo.ManualFlushing(),
 		kgo.MaxBufferedRecords(maxRoundMessages),
 		kgo.ProducerBatchMaxBytesFn(func(string) int32 { return int32(min(max(p.sizeLimit, minBatchBytes), maxBatchBytes)) }),
 		// The client retries a full disk as it does a failover. It gives up
 		// only on what is surely not stored, and send decides what follows.
 		kgo.RecordRetries(2),
-	)
-	if err != nil {
+	}
+	if d.atomic {
+		p.transaction = newTransactionID()
+		options = append(options, kgo.TransactionalID(p.transaction), kgo.TransactionTimeout(d.transactionTimeout))
+	}
+	if p.client, err = dialKafka(ctx, addresses, options...); err != nil {
 		return nil, err
 	}
-	topic, err := p.findOrCreate(ctx, client)
+	topic, err := p.findOrCreate(ctx)
 	if err == nil {
 		p.sizeLimit, err = strconv.Atoi(topic.Setting("max.message.bytes"))
 	}
@@ -72,14 +79,14 @@ func newPublisher(ctx context.Context, client *api.Client, name string, timeout 
 
 // findOrCreate asks as any Kafka producer does, so that the server decides
 // whether topics are created on first use.
-func (p *publisher) findOrCreate(ctx context.Context, client *api.Client) (api.Topic, error) {
+func (p *publisher) findOrCreate(ctx context.Context) (api.Topic, error) {
 	request := kmsg.NewPtrMetadataRequest()
 	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &p.topic}}
 	request.AllowAutoTopicCreation = true
 	if _, err := request.RequestWith(ctx, p.client); err != nil {
 		return api.Topic{}, err
 	}
-	topic, err := client.Topic(ctx, p.topic)
+	topic, err := p.api.Topic(ctx, p.topic)
 	if api.HasCode(err, api.UnknownTopic) {
 		err = fmt.Errorf("%w, and the server did not create it: run 'millrace topic create %s'", err, p.topic)
 	}
@@ -92,13 +99,19 @@ func (p *publisher) checkSize(m message) error {
 	if m.line == 0 || m.size() <= p.sizeLimit {
 		return nil
 	}
+	if m.size() > broker.MaxBatchBytes {
+		return fmt.Errorf("line %d: its message takes %d bytes, and no topic allows more than %d", m.line, m.size(), broker.MaxBatchBytes)
+	}
 	return fmt.Errorf("line %d: its message takes %d bytes, and the topic's max.message.bytes is %d: raise it with 'millrace topic alter %s -c max.message.bytes=%d'",
 		m.line, m.size(), p.sizeLimit, p.topic, m.size())
 }
 
+// messageReader calls add with each message in turn.
+type messageReader func(ctx context.Context, add func(message) error) error
+
 // run publishes what read adds, and keeps result up to date. If read fails or ctx
 // ends, what was added before is still published.
-func (p *publisher) run(ctx context.Context, result *outcome, read func(ctx context.Context, add func(message) error) error) error {
+func (p *publisher) run(ctx context.Context, result *outcome, read messageReader) error {
 	var (
 		queue   = make(chan message, maxRoundMessages)
 		room    = semaphore.NewWeighted(maxPendingBytes)
@@ -169,7 +182,7 @@ func (p *publisher) send(ctx context.Context, round []message) (fates []error, e
 			failed = append(failed, i)
 		}
 		if pending = failed; refusal != nil || len(pending) == 0 {
-			return fates, explainRefusal(refusal)
+			return fates, p.diagnose(patience, refusal, round[0].record.Key == nil)
 		}
 		p.client.ForceMetadataRefresh()
 		select {
@@ -204,28 +217,4 @@ func (p *publisher) attempt(ctx context.Context, round []message, pending []int,
 		fates[a.index] = a.err
 	}
 	return true
-}
-
-// isTransient reports whether a refusal is one that a failover causes.
-func isTransient(err error) bool {
-	if _, fromServer := errors.AsType[*kerr.Error](err); !fromServer {
-		return true
-	}
-	return kerr.IsRetriable(err) && !errors.Is(err, kerr.KafkaStorageError) && !errors.Is(err, kerr.CorruptMessage) && !isUnknownTopic(err)
-}
-
-func isUnknownTopic(err error) bool {
-	return errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.UnknownTopicID)
-}
-
-func explainRefusal(err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, kerr.KafkaStorageError):
-		return errors.New("the server's disk is full (KAFKA_STORAGE_ERROR): delete a topic, shorten its retention or add space")
-	case isUnknownTopic(err):
-		return errors.New("the topic has been deleted")
-	}
-	return fmt.Errorf("the server refused: %w", err)
 }

@@ -36,6 +36,8 @@ type source struct {
 	headers  []kgo.RecordHeader
 	options  input.Options
 	fromLine int
+	// tombstones drops each value, which is the key if there is no other.
+	tombstones bool
 
 	name    string
 	reader  io.Reader
@@ -52,6 +54,8 @@ func (s *source) open(path string) (err error) {
 }
 
 func (s *source) use(name string, reader io.Reader) { s.name, s.reader = name, reader }
+
+func (s *source) hasKeys() bool { return s.key != nil || s.options.KeyField != "" || s.tombstones }
 
 func (s *source) close() {
 	if s.opened != nil {
@@ -102,6 +106,12 @@ func (s *source) each(ctx context.Context, notef func(string, ...any), visit fun
 		}
 		if s.key != nil {
 			next.Key = s.key
+		}
+		if s.tombstones {
+			if s.options.KeyField == "" {
+				next.Key = next.Value
+			}
+			next.Value = nil
 		}
 		err = visit(message{next.Line, &kgo.Record{Topic: s.topic, Key: next.Key, Value: next.Value, Headers: s.headers}})
 	}

@@ -63,6 +63,7 @@ func newRootCommand(app *app) *cobra.Command {
 		newConsumeCommand(app),
 		newTopicCommand(app),
 		newSubCommand(app),
+		newTxnCommand(app),
 		newStatusCommand(app),
 		newNodeCommand(app),
 		newClusterCommand(app),

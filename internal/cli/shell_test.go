@@ -13,6 +13,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/millrace-io/millrace/internal/api"
 	"github.com/millrace-io/millrace/internal/cli"
 	"github.com/millrace-io/millrace/millracetest"
 )
@@ -79,6 +82,42 @@ func (s shell) fails(stdin, command string, status int, mentions ...string) {
 		s.t.Fatalf("%s: status %d (%v), want %d", command, cli.ExitCode(err), err, status)
 	}
 	wantMentions(s.t, err.Error(), mentions...)
+}
+
+// await repeats a command until its output will do.
+func (s shell) await(command string, done func(out string) bool) {
+	s.t.Helper()
+	deadline := time.Now().Add(commandPatience)
+	for pause := time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
+		out := s.run(command)
+		if done(out) {
+			return
+		}
+		if time.Now().After(deadline) {
+			s.t.Fatalf("%s still prints\n%s", command, out)
+		}
+		time.Sleep(pause)
+	}
+}
+
+func (s shell) must(err error) {
+	s.t.Helper()
+	if err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+// kafka returns a client of the same server.
+func (s shell) kafka(options ...kgo.Opt) *kgo.Client {
+	s.t.Helper()
+	admin, err := api.NewClient(s.server, "public/default")
+	s.must(err)
+	server, err := admin.Server(s.t.Context())
+	s.must(err)
+	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(server.Kafka...))...)
+	s.must(err)
+	s.t.Cleanup(client.Close)
+	return client
 }
 
 func (s shell) file(content string) string {

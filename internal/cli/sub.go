@@ -182,13 +182,13 @@ func newSubDeleteCommand(app *app) *cobra.Command {
 }
 
 func subscriptionTable(subscriptions ...api.Subscription) *table {
-	t := newTable("SUBSCRIPTION", "TYPE", "STATE", "MEMBERS", "LAG", "BEHIND", "TOPICS")
+	t := newTable("SUBSCRIPTION", "TYPE", "PROTOCOL", "STATE", "MEMBERS", "LAG", "BEHIND", "TOPICS")
 	for _, s := range subscriptions {
 		lag := fmt.Sprint(s.Lag)
 		if s.Partial {
 			lag = ">=" + lag
 		}
-		t.add(s.Name, s.Type, s.State, s.MemberCount, lag, lagTime(s.LagSeconds), strings.Join(s.Topics, ","))
+		t.add(s.Name, s.Type, s.GroupProtocol, s.State, s.MemberCount, lag, lagTime(s.LagSeconds), strings.Join(s.Topics, ","))
 	}
 	return t
 }
@@ -196,13 +196,18 @@ func subscriptionTable(subscriptions ...api.Subscription) *table {
 func memberTable(members []api.Member) *table {
 	t := newTable("MEMBER", "INSTANCE", "CLIENT", "HOST", "ASSIGNED")
 	for _, m := range members {
-		var assigned []string
-		for _, topic := range slices.Sorted(maps.Keys(m.Assignment)) {
-			assigned = append(assigned, topic+strings.ReplaceAll(fmt.Sprint(m.Assignment[topic]), " ", ","))
-		}
-		t.add(m.ID, m.InstanceID, m.ClientID, m.Host, strings.Join(assigned, " "))
+		t.add(m.ID, m.InstanceID, m.ClientID, m.Host, partitionsCell(m.Assignment))
 	}
 	return t
+}
+
+// partitionsCell writes partitions as "a[0,1] b[3]".
+func partitionsCell(byTopic map[string][]int32) string {
+	var parts []string
+	for _, topic := range slices.Sorted(maps.Keys(byTopic)) {
+		parts = append(parts, topic+strings.ReplaceAll(fmt.Sprint(byTopic[topic]), " ", ","))
+	}
+	return strings.Join(parts, " ")
 }
 
 func offsetCell(offset int64) any {

@@ -13,12 +13,12 @@ import (
 func newTopicCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:        "topic",
-		Short:      "Create, list, describe, alter and delete topics",
+		Short:      "Create, list, describe, alter, trim and delete topics",
 		SuggestFor: []string{"topics"},
 	}
 	cmd.AddCommand(
 		newTopicCreateCommand(app), newTopicListCommand(app), newTopicDescribeCommand(app),
-		newTopicAlterCommand(app), newTopicDeleteCommand(app),
+		newTopicAlterCommand(app), newTopicTrimCommand(app), newTopicDeleteCommand(app),
 	)
 	return cmd
 }
@@ -78,39 +78,6 @@ func newTopicListCommand(app *app) *cobra.Command {
 				return printJSONRows(app, topics)
 			}
 			return app.printTables(topicTable(topics...))
-		}),
-	}
-}
-
-func newTopicDescribeCommand(app *app) *cobra.Command {
-	return &cobra.Command{
-		Use:               "describe NAME",
-		Short:             "Show a topic's settings, and what each partition holds",
-		SuggestFor:        []string{"show", "get", "info"},
-		Example:           "  millrace topic describe orders",
-		Args:              arguments("NAME"),
-		ValidArgsFunction: app.completeFirst(topicNames),
-		RunE: app.withClient(func(ctx context.Context, client *api.Client, args []string) error {
-			topic, err := client.Topic(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			partitions, err := client.Partitions(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			if app.wantsJSON() {
-				return app.printJSON(struct {
-					api.Topic
-					Details []api.Partition `json:"partitionDetails"`
-				}{topic, partitions})
-			}
-			for _, p := range partitions {
-				if p.Error != "" {
-					app.notef("Partition %d did not answer: %s", p.Partition, p.Error)
-				}
-			}
-			return app.printTables(topicTable(topic), settingsTable(topic), partitionsTable(partitions))
 		}),
 	}
 }
@@ -175,34 +142,6 @@ func topicTable(topics ...api.Topic) *table {
 	t := newTable("TOPIC", "PARTITIONS", "REPLICAS", "DURABILITY")
 	for _, topic := range topics {
 		t.add(topic.Name, topic.Partitions, topic.Replicas, topic.Durability)
-	}
-	return t
-}
-
-// settingsTable leaves out the defaults that have no effect.
-func settingsTable(topic api.Topic) *table {
-	t := newTable("SETTING", "VALUE", "SOURCE")
-	for _, setting := range topic.Settings {
-		switch {
-		case setting.Set && setting.NoEffect:
-			t.add(setting.Name, setting.Value, "set, no effect")
-		case setting.Set:
-			t.add(setting.Name, setting.Value, "set")
-		case !setting.NoEffect:
-			t.add(setting.Name, setting.Value, "default")
-		}
-	}
-	return t
-}
-
-func partitionsTable(partitions []api.Partition) *table {
-	t := newTable("PARTITION", "OWNER", "EPOCH", "START", "END", "SIZE")
-	for _, p := range partitions {
-		if p.Error != "" {
-			t.add(p.Partition, p.Owner, p.Epoch, "", "", "")
-		} else {
-			t.add(p.Partition, p.Owner, p.Epoch, p.Start, p.End, byteSize(p.Bytes))
-		}
 	}
 	return t
 }

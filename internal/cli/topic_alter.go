@@ -22,7 +22,7 @@ func newTopicAlterCommand(app *app) *cobra.Command {
 		Short: "Change a topic's settings, or add partitions",
 		Long: `Change a topic's settings, or add partitions.
 
-Shortening retention deletes messages, so it asks first.`,
+Shortening retention or turning compaction on deletes messages, so it asks first.`,
 		SuggestFor: []string{"update", "edit", "set", "config"},
 		Example: `  millrace topic alter orders -c retention.ms=2592000000
   millrace topic alter orders -p 24 --unset max.message.bytes --dry-run`,
@@ -51,8 +51,8 @@ func (a *app) alterTopic(ctx context.Context, client *api.Client, name string, c
 	if err != nil {
 		return err
 	}
-	if cuts := retentionCuts(altered); cuts != "" {
-		if _, err := a.confirm(ctx, consent, fmt.Sprintf("delete the messages of %s that are beyond %s", name, cuts)); err != nil {
+	if lost := losses(altered.Before, altered.After); lost != "" {
+		if _, err := a.confirm(ctx, consent, fmt.Sprintf("delete the messages of %s that %s", name, lost)); err != nil {
 			return err
 		}
 	} else if consent.dryRun {
@@ -81,15 +81,32 @@ func (a *app) alterTopic(ctx context.Context, client *api.Client, name string, c
 	return a.printTables(t)
 }
 
-// retentionCuts names the limits on retention that a change tightens.
-func retentionCuts(altered api.AlteredTopic) string {
-	var cuts []string
+// losses describes the messages that a change lets go.
+func losses(before, after api.Topic) string {
+	var cuts, clauses []string
 	for _, name := range []string{"retention.ms", "retention.bytes"} {
-		before, _ := strconv.ParseInt(altered.Before.Setting(name), 10, 64)
-		after, _ := strconv.ParseInt(altered.After.Setting(name), 10, 64)
-		if after >= 0 && (before < 0 || after < before) {
-			cuts = append(cuts, fmt.Sprintf("%s=%d", name, after))
+		if was, now := retention(before, name), retention(after, name); now >= 0 && (was < 0 || now < was) {
+			cuts = append(cuts, fmt.Sprintf("%s=%d", name, now))
 		}
 	}
-	return strings.Join(cuts, " or ")
+	if len(cuts) > 0 {
+		clauses = append(clauses, "are beyond "+strings.Join(cuts, " or "))
+	}
+	if isCompacted(after) && !isCompacted(before) {
+		clauses = append(clauses, "are not the last of their key")
+	}
+	return strings.Join(clauses, ", or that ")
+}
+
+// retention returns one of the limits on it, or -1 if that does not apply.
+func retention(topic api.Topic, setting string) int64 {
+	if !strings.Contains(topic.Setting("cleanup.policy"), "delete") {
+		return -1
+	}
+	limit, _ := strconv.ParseInt(topic.Setting(setting), 10, 64)
+	return limit
+}
+
+func isCompacted(topic api.Topic) bool {
+	return strings.Contains(topic.Setting("cleanup.policy"), "compact")
 }

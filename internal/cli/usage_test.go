@@ -30,6 +30,17 @@ func TestMistakesSayWhatToTry(t *testing.T) {
 		"consume a --from yesterday":                "-1h",
 		"consume a --from -5":                       "-1h",
 		"consume a -n 0":                            "positive",
+		"produce a --tombstones -k x":               "one a line",
+		"produce a --tombstones --format csv":       "--key-field",
+		"produce a --transaction-timeout 1m":        "needs --transaction",
+		"topic trim a":                              "--before is missing",
+		"topic trim a --before start":               "nothing comes before",
+		"txn list x --hanging":                      "only with --topic",
+		"txn abort":                                 "either",
+		"txn abort x --topic a -p 0 --producer 1":   "either",
+		"txn abort --topic a --producer 1":          "partition",
+		"txn resolve x":                             "--commit or --abort",
+		"txn resolve x --commit --abort":            "--commit or --abort",
 		"sub seek a":                                "--to is missing",
 	} {
 		sh.fails("", command, 2, mention, "--help")

@@ -9,14 +9,15 @@ package input
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 )
 
 // Limits on input.
 const (
-	// MaxLineBytes bounds a line, or a CSV row of several lines, as UTF-8.
-	MaxLineBytes = 16 << 20
+	// DefaultLineBytes is the default of Options.MaxLineBytes.
+	DefaultLineBytes = 16 << 20
 	// MaxColumns bounds the cells of a CSV row, at a spreadsheet's own limit.
 	MaxColumns = 16384
 
@@ -42,6 +43,8 @@ type Options struct {
 	Encoding string
 	// KeyField names the JSON field or CSV column that holds the key.
 	KeyField string
+	// MaxLineBytes bounds a line, or a CSV row of several lines, as UTF-8.
+	MaxLineBytes int
 
 	// Separator parts the cells of a CSV row.
 	Separator byte
@@ -94,6 +97,7 @@ func NewReader(source io.Reader, options Options) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
+	text.maxLineBytes = cmp.Or(options.MaxLineBytes, DefaultLineBytes)
 	r.lines = &lines{text: text}
 	switch options.Format {
 	case Lines:

@@ -226,7 +226,7 @@ func (e endless) Read(p []byte) (int, error) {
 }
 
 func TestEndlessInputIsRefusedAtALimit(t *testing.T) {
-	longest := strings.Repeat("x", input.MaxLineBytes)
+	longest := strings.Repeat("x", input.DefaultLineBytes)
 	asCSV := input.Options{Format: input.CSV}
 	for tail, f := range map[endless]fixture{
 		"y":                          {text: "a\n" + longest + "\r\n", options: input.Options{Format: input.Lines}, want: "a\n" + longest, err: "line 3…limit of 16 MiB"},

@@ -16,11 +16,12 @@ type line struct {
 // splitter cuts a stream into lines. If the first ends in LF or CRLF, a CR within
 // a later one is part of its text; otherwise any of the three ends a line.
 type splitter struct {
-	source  *bufio.Reader
-	number  int
-	onlyLF  bool
-	keepCR  bool
-	afterCR bool // the last line ended in CR, which may be half of a CRLF
+	source   *bufio.Reader
+	maxBytes int
+	number   int
+	onlyLF   bool
+	keepCR   bool
+	afterCR  bool // the last line ended in CR, which may be half of a CRLF
 }
 
 func (s *splitter) next() (line, error) {
@@ -44,7 +45,7 @@ func (s *splitter) next() (line, error) {
 		end := s.indexEnd(chunk)
 		if end < 0 {
 			// The byte of slack is for the CR of a CRLF.
-			if text = append(text, chunk...); len(text) > MaxLineBytes+1 {
+			if text = append(text, chunk...); len(text) > s.maxBytes+1 {
 				return s.finish(text)
 			}
 			s.skip(len(chunk))
@@ -73,8 +74,8 @@ func (s *splitter) finish(text []byte) (line, error) {
 	if !s.keepCR {
 		text = bytes.TrimSuffix(text, []byte("\r"))
 	}
-	if len(text) > MaxLineBytes {
-		return line{}, errorAt(s.number, "it is longer than the limit of %d MiB", MaxLineBytes>>20)
+	if len(text) > s.maxBytes {
+		return line{}, errorAt(s.number, "it is longer than the limit of %d MiB", s.maxBytes>>20)
 	}
 	return line{number: s.number, text: text}, nil
 }

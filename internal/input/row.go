@@ -122,8 +122,9 @@ func (p *rowParser) quoted() (string, error) {
 		} else if err != nil {
 			return "", err
 		}
-		if p.bytes += 1 + len(next.text); p.bytes > MaxLineBytes {
-			return "", errorAt(opened, "a quote opens here and is not closed within the limit of %d MiB", MaxLineBytes>>20)
+		limit := p.source.text.maxLineBytes
+		if p.bytes += 1 + len(next.text); p.bytes > limit {
+			return "", errorAt(opened, "a quote opens here and is not closed within the limit of %d MiB", limit>>20)
 		}
 		cell.WriteByte('\n')
 		p.rest, p.line = string(next.text), next.number

@@ -42,9 +42,10 @@ var notText = []struct{ magic, advice string }{
 
 // text is lines in UTF-8, whatever they were saved in.
 type text struct {
-	source *bufio.Reader
-	split  *splitter // nil until the first line is asked for
-	notef  func(line int, format string, args ...any)
+	source       *bufio.Reader
+	maxLineBytes int
+	split        *splitter // nil until the first line is asked for
+	notef        func(line int, format string, args ...any)
 
 	// name is empty while the text may be UTF-8 or Windows-1252. The first
 	// line that is not ASCII, guessedAt, then decides.
@@ -114,7 +115,7 @@ func (t *text) next() (line, error) {
 // start looks at how the input begins, waiting for no more than its first line.
 func (t *text) start() error {
 	if t.name == Binary {
-		t.split = &splitter{source: t.source, onlyLF: true, keepCR: true}
+		t.split = &splitter{source: t.source, maxBytes: t.maxLineBytes, onlyLF: true, keepCR: true}
 		return nil
 	}
 	head, err := t.source.Peek(2)
@@ -145,7 +146,7 @@ func (t *text) start() error {
 			t.notef(1, "read as %s; if that is wrong, give --encoding", t.name)
 		}
 	}
-	t.split = &splitter{source: t.source}
+	t.split = &splitter{source: t.source, maxBytes: t.maxLineBytes}
 	switch t.name {
 	case utf16LEName:
 		t.split.source = bufio.NewReader(transform.NewReader(t.source, fromUTF16{order: binary.LittleEndian}))

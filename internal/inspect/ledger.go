@@ -18,6 +18,7 @@ import (
 	"github.com/millrace-io/millrace/internal/frame"
 	"github.com/millrace-io/millrace/internal/memory"
 	"github.com/millrace-io/millrace/internal/partition"
+	"github.com/millrace-io/millrace/internal/record"
 	"github.com/millrace-io/millrace/internal/shard"
 	"github.com/millrace-io/millrace/internal/store"
 )
@@ -41,6 +42,8 @@ type Ledger struct {
 	// TailBytes follow End and are not known to have been synced: a write that is
 	// in progress, or that a crash tore. They are not damage.
 	TailBytes int64 `json:"tailBytes"`
+	// Entries counts those of a log or of repack's output, by kind.
+	Entries map[string]int64 `json:"entries"`
 	// Partitions lists those that have messages here, in order.
 	Partitions []Partition `json:"partitions"`
 	// Checkpoint is set if the file ends with a checkpoint's description.
@@ -57,15 +60,34 @@ type Partition struct {
 	Start    int64 `json:"start"`
 	End      int64 `json:"end"`
 	Messages int64 `json:"messages"`
-	Bytes    int64 `json:"bytes"`
+	// Commits and Aborts count the markers that end transactions.
+	Commits int64 `json:"commits"`
+	Aborts  int64 `json:"aborts"`
+	Bytes   int64 `json:"bytes"`
 }
 
 // Plus returns the sum of two parts of one partition. p may be the zero value.
 func (p Partition) Plus(more Partition) Partition {
-	if p.Messages == 0 {
+	if p.Bytes == 0 {
 		return more
 	}
-	return Partition{p.ID, min(p.Start, more.Start), max(p.End, more.End), p.Messages + more.Messages, p.Bytes + more.Bytes}
+	return Partition{
+		p.ID, min(p.Start, more.Start), max(p.End, more.End),
+		p.Messages + more.Messages, p.Commits + more.Commits, p.Aborts + more.Aborts, p.Bytes + more.Bytes,
+	}
+}
+
+// sumUp counts what a batch holds, which compaction may have made less than its offsets.
+func sumUp(id partition.ID, b record.Batch) Partition {
+	p := Partition{ID: id, Start: b.BaseOffset(), End: b.BaseOffset() + int64(b.Offsets()), Bytes: int64(len(b))}
+	if !b.Control() || b.Count() == 0 {
+		p.Messages = int64(b.Count())
+	} else if commit, _ := b.Marker(); commit {
+		p.Commits = 1
+	} else {
+		p.Aborts = 1
+	}
+	return p
 }
 
 // Sorted returns the partitions in order of topic and index.
@@ -138,7 +160,7 @@ func read(ctx context.Context, file store.File, visit func(shard.Description, fr
 		return Ledger{}, err
 	}
 	r := reader{
-		Ledger: Ledger{File: file.Path, ID: file.Ledger, State: file.State, SizeBytes: info.Size(), Damage: []Damage{}},
+		Ledger: Ledger{File: file.Path, ID: file.Ledger, State: file.State, SizeBytes: info.Size(), Entries: map[string]int64{}, Damage: []Damage{}},
 		file:   f, visit: visit, partitions: map[partition.ID]Partition{},
 	}
 	if r.SyncedBytes = file.Synced.Length; file.State == store.Sealed || file.State == store.Copied {
@@ -242,9 +264,9 @@ func (r *reader) takeEntry(raw frame.Entry, at frame.Address) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", at, err)
 	}
+	r.Entries[d.Kind]++
 	if b := d.Batch; b != nil {
-		n := int64(b.Offsets())
-		r.partitions[d.Partition] = r.partitions[d.Partition].Plus(Partition{d.Partition, b.BaseOffset(), b.BaseOffset() + n, n, int64(len(b))})
+		r.partitions[d.Partition] = r.partitions[d.Partition].Plus(sumUp(d.Partition, b))
 		r.LastProducer = max(r.LastProducer, b.ProducerID())
 		if r.visit != nil {
 			r.visit(d, r.End)

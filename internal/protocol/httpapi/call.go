@@ -84,8 +84,8 @@ func parseRequest(w http.ResponseWriter, r *http.Request, parameters []string) (
 			return nil, refuse(api.InvalidRequest, "unknown query parameter %.100q: this route takes [%s]", name, strings.Join(parameters, ", "))
 		case len(values) > 1:
 			return nil, refuse(api.InvalidRequest, "the query parameter %s is repeated", name)
-		case name == "dryRun" && values[0] != "true" && values[0] != "false":
-			return nil, refuse(api.InvalidRequest, "dryRun must be true or false")
+		case (name == "dryRun" || name == "all") && values[0] != "true" && values[0] != "false":
+			return nil, refuse(api.InvalidRequest, "%s must be true or false", name)
 		}
 	}
 	parsed.dryRun = parsed.query.Get("dryRun") == "true"

@@ -9,6 +9,9 @@ import (
 	"github.com/millrace-io/millrace/internal/api"
 	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/operator"
+	"github.com/millrace-io/millrace/internal/partition"
+	"github.com/millrace-io/millrace/internal/tenure"
+	"github.com/millrace-io/millrace/internal/txn"
 )
 
 // codes gives the code for each way in which the broker fails. The first match
@@ -23,12 +26,21 @@ var codes = []struct {
 	{broker.ErrInvalidReplicas, api.InvalidRequest},
 	{broker.ErrInvalidSubscription, api.InvalidRequest},
 	{broker.ErrUnknownPartition, api.InvalidRequest},
+	{broker.ErrCompacted, api.InvalidRequest},
+	{partition.ErrOutOfRange, api.InvalidRequest},
 	{broker.ErrUnknownTopic, api.UnknownTopic},
 	{broker.ErrUnknownSubscription, api.UnknownSubscription},
 	{broker.ErrTopicExists, api.TopicExists},
 	{broker.ErrSubscriptionActive, api.SubscriptionActive},
 	{broker.ErrUnavailable, api.Unavailable},
 	{broker.ErrSubscriptionUnavailable, api.Unavailable},
+	{broker.ErrPartitionUnavailable, api.Unavailable},
+	{txn.ErrInvalidID, api.InvalidRequest},
+	{txn.ErrNotFound, api.UnknownTransaction},
+	{txn.ErrState, api.TransactionState},
+	{tenure.ErrNotCoordinator, api.Unavailable},
+	{tenure.ErrUnavailable, api.Unavailable},
+	{tenure.ErrOutcomeUnknown, api.Unavailable},
 	{operator.ErrUnknownNode, api.UnknownNode},
 	{operator.ErrUnsafe, api.Unsafe},
 	{operator.ErrUnavailable, api.Unavailable},

@@ -59,6 +59,8 @@ func (s *server) routes() []route {
 	const (
 		topics        = "/v1/namespaces/{tenant}/{namespace}/topics"
 		subscriptions = "/v1/namespaces/{tenant}/{namespace}/subscriptions"
+		transactions  = "/v1/namespaces/{tenant}/{namespace}/transactions"
+		hanging       = "/v1/namespaces/{tenant}/{namespace}/hanging-transactions"
 	)
 	metrics := promhttp.HandlerFor(s.Gatherer, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes})
 	return []route{
@@ -81,11 +83,19 @@ func (s *server) routes() []route {
 		{http.MethodPatch, topics + "/{name}", call(s, s.alterTopic, "dryRun")},
 		{http.MethodDelete, topics + "/{name}", call(s, s.deleteTopic, "dryRun")},
 		{http.MethodGet, topics + "/{name}/partitions", call(s, s.listPartitions)},
+		{http.MethodPost, topics + "/{name}/trim", call(s, s.trimTopic, "dryRun")},
 
 		{http.MethodGet, subscriptions, call(s, s.listSubscriptions, "prefix", "after", "limit")},
 		{http.MethodGet, subscriptions + "/{name}", call(s, s.describeSubscription)},
 		{http.MethodDelete, subscriptions + "/{name}", call(s, s.deleteSubscription, "dryRun")},
 		{http.MethodPost, subscriptions + "/{name}/seek", call(s, s.seekSubscription, "dryRun")},
+
+		{http.MethodGet, transactions, call(s, s.listTransactions, "prefix", "after", "limit", "topic", "all")},
+		{http.MethodGet, transactions + "/{id}", call(s, s.describeTransaction)},
+		{http.MethodPost, transactions + "/{id}/abort", call(s, s.abortTransaction, "dryRun")},
+		{http.MethodPost, transactions + "/{id}/resolve", call(s, s.resolveTransaction, "dryRun")},
+		{http.MethodGet, hanging, call(s, s.listHanging, "topic")},
+		{http.MethodPost, hanging + "/abort", call(s, s.abortHanging, "dryRun")},
 	}
 }
 

@@ -68,7 +68,11 @@ func TestHealthNeedsNoQuorumAndReadinessSaysWhyNot(t *testing.T) {
 }
 
 func TestRequestIsRefusedUnlessAllOfItIsUnderstood(t *testing.T) {
-	const seek = "/v1/namespaces/public/default/subscriptions/s/seek"
+	const (
+		namespace = "/v1/namespaces/public/default"
+		seek      = namespace + "/subscriptions/s/seek"
+		trim      = topics + "/a/trim"
+	)
 	for _, c := range []struct {
 		method, target, body string
 		code                 api.Code
@@ -99,6 +103,14 @@ func TestRequestIsRefusedUnlessAllOfItIsUnderstood(t *testing.T) {
 		{"PATCH", topics + "/a", `{"set":{"x":"1"},"unset":["x"]}`, api.InvalidRequest, "both"},
 		{"POST", seek, `{"to":"offset"}`, api.InvalidRequest, "offset"},
 		{"POST", seek, `{"to":"end","time":"2026-01-01T00:00:00Z"}`, api.InvalidRequest, "time"},
+		{"POST", trim, `{}`, api.InvalidRequest, "before must be"},
+		{"POST", trim, `{"before":"end","offset":5}`, api.InvalidRequest, "exactly when"},
+		{"POST", trim, `{"before":"offsets","offsets":{}}`, api.InvalidRequest, "exactly when"},
+		{"POST", trim, `{"before":"end","partitions":[]}`, api.InvalidRequest, "cannot be empty"},
+		{"GET", namespace + "/transactions?all=yes", "", api.InvalidRequest, "true or false"},
+		{"POST", namespace + "/transactions/t/abort", `{"dryRun":true}`, api.InvalidRequest, "no body"},
+		{"POST", namespace + "/transactions/t/resolve", `{}`, api.InvalidRequest, "outcome"},
+		{"POST", namespace + "/hanging-transactions/abort", `{"topic":"a","producer":1}`, api.InvalidRequest, "partition"},
 	} {
 		expect(t, newRequest("127.0.0.1", c.method, c.target, c.body), c.code, c.mention)
 	}

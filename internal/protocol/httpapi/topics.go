@@ -74,10 +74,10 @@ func (s *server) listPartitions(ctx context.Context, r *request) (api.PartitionL
 	return api.PartitionList{Partitions: translate(s.Broker.DescribePartitions(ctx, topic), func(p broker.PartitionState) api.Partition {
 		answer := api.Partition{
 			Partition: p.Index, Owner: int32(p.Leader.Node), Epoch: p.Leader.Epoch,
-			Start: p.Bounds.Start, End: p.Bounds.End, Bytes: p.Bounds.Bytes,
+			Start: p.Bounds.Start, Stable: p.Bounds.Stable, End: p.Bounds.End, Bytes: p.Bounds.Bytes,
 		}
 		if p.Err != nil {
-			answer.Start, answer.End, answer.Bytes, answer.Error = -1, -1, -1, p.Err.Error()
+			answer.Start, answer.Stable, answer.End, answer.Bytes, answer.Error = -1, -1, -1, -1, p.Err.Error()
 		}
 		return answer
 	})}, nil
