@@ -33,7 +33,7 @@ linters:
       # from internal/; a test may wire up whatever it needs.
       rules:
         base:
-          files: ["**/internal/memory/**", "**/internal/record/**", "**/internal/partition/**", "**/internal/rpc/**", "**/internal/meta/**", "**/internal/version/**", "**/internal/words/**", "**/internal/disk/**", "**/internal/clock/**", "**/internal/message/**", "**/internal/selector/**", "!$test"]
+          files: ["**/internal/memory/**", "**/internal/record/**", "**/internal/partition/**", "**/internal/rpc/**", "**/internal/meta/**", "**/internal/version/**", "**/internal/words/**", "**/internal/disk/**", "**/internal/clock/**", "**/internal/message/**", "**/internal/selector/**", "**/internal/expr/**", "!$test"]
           list-mode: lax
           deny: &internal [{pkg: github.com/millrace-io/millrace/internal, desc: not a layer below this one}]
           allow:
@@ -41,6 +41,7 @@ linters:
             - &record github.com/millrace-io/millrace/internal/record
             - &message github.com/millrace-io/millrace/internal/message
             - &selector github.com/millrace-io/millrace/internal/selector
+            - github.com/millrace-io/millrace/internal/expr
             - &partition github.com/millrace-io/millrace/internal/partition
             - &rpc github.com/millrace-io/millrace/internal/rpc
             - &meta github.com/millrace-io/millrace/internal/meta

@@ -195,9 +195,9 @@ func epochOf(s *shard.Shard) int32 {
 }
 
 // findAt is find, for a caller that relies on an epoch.
-func (r *Router) findAt(ctx context.Context, id partition.ID, epoch int32) (*shard.Shard, error) {
-	s, err := r.find(ctx, id)
-	if err == nil && epochOf(s) != epoch {
+func (r *Router) findAt(id partition.ID, epoch int32) (*shard.Shard, error) {
+	s, err := r.lookUp(id) // one that is opening can only be at a later epoch
+	if err == nil && (s == nil || epochOf(s) != epoch) {
 		return nil, partition.ErrNotOwner
 	}
 	return s, err
@@ -214,7 +214,7 @@ func (r *Router) Epoch(ctx context.Context, id partition.ID) (int32, error) {
 
 // Confirm implements partition.State.
 func (r *Router) Confirm(ctx context.Context, id partition.ID, epoch int32) error {
-	s, err := r.findAt(ctx, id, epoch)
+	s, err := r.findAt(id, epoch)
 	if err != nil {
 		return err
 	}
@@ -236,8 +236,8 @@ func (r *Router) ScanStateFrom(ctx context.Context, id partition.ID, prefix, fro
 }
 
 // WriteState implements partition.State.
-func (r *Router) WriteState(ctx context.Context, id partition.ID, epoch int32, rows []partition.Row, done func(error)) {
-	s, err := r.findAt(ctx, id, epoch)
+func (r *Router) WriteState(_ context.Context, id partition.ID, epoch int32, rows []partition.Row, done func(error)) {
+	s, err := r.findAt(id, epoch)
 	if err != nil {
 		done(err)
 		return
@@ -246,8 +246,8 @@ func (r *Router) WriteState(ctx context.Context, id partition.ID, epoch int32, r
 }
 
 // WriteTxnState implements partition.Queues.
-func (r *Router) WriteTxnState(ctx context.Context, id partition.ID, epoch int32, txn partition.Txn, rows []partition.Row, done func(error)) {
-	s, err := r.findAt(ctx, id, epoch)
+func (r *Router) WriteTxnState(_ context.Context, id partition.ID, epoch int32, txn partition.Txn, rows []partition.Row, done func(error)) {
+	s, err := r.findAt(id, epoch)
 	if err != nil {
 		done(err)
 		return
@@ -257,7 +257,7 @@ func (r *Router) WriteTxnState(ctx context.Context, id partition.ID, epoch int32
 
 // Consumed implements partition.Queues.
 func (r *Router) Consumed(ctx context.Context, id partition.ID, epoch int32, p partition.Progress) error {
-	s, err := r.findAt(ctx, id, epoch)
+	s, err := r.findAt(id, epoch)
 	if err != nil {
 		return err
 	}

@@ -87,9 +87,10 @@ func (s *Shard) Read(ctx context.Context, id partition.ID, offset int64, maxByte
 		}
 		switch attempt++; {
 		case len(into.List) > before:
-			into.Aborted, into.Open = append(into.Aborted, found.aborted...), append(into.Open, found.undecided...)
-			return bounds, nil
+			into.Aborted = append(into.Aborted, found.aborted...)
+			fallthrough
 		case err == nil:
+			into.Open = append(into.Open, found.undecided...)
 			return bounds, nil
 		case ctx.Err() != nil:
 			return bounds, ctx.Err()
@@ -125,6 +126,9 @@ func (s *Shard) locate(id partition.ID, offset int64, maxBytes int, into *partit
 	if into.Committed {
 		end = v.stable()
 	}
+	if into.Outcomes {
+		found.undecided = v.open
+	}
 	if found.head = v.head; offset < v.start || offset >= end {
 		return found, nil
 	}
@@ -154,9 +158,6 @@ func (s *Shard) locate(id partition.ID, offset int64, maxBytes int, into *partit
 	}
 	if hole && fits(span{bytes: record.HeaderBytes}, &maxBytes, atLeastOne) {
 		found.holeEnd = end
-	}
-	if into.Outcomes {
-		found.undecided = v.open
 	}
 	if (into.Committed || into.Outcomes) && n > 0 {
 		found.aborted, err = s.aborted(nil, v, offset, found.spans[n-1].end())

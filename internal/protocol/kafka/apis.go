@@ -20,7 +20,7 @@ const (
 // limits are no more generous than real clients need.
 func served() []api {
 	return slices.Concat([]api{
-		handle(0, 4, 4*kib, (*request).apiVersions),
+		handle(0, 5, 4*kib, (*request).apiVersions),
 		handle(0, 6, 256*kib, (*request).findCoordinator),
 		raw(kmsg.Produce, 0, 13, broker.MaxBatchBytes+mib, (*request).produce),
 		raw(kmsg.Fetch, 4, 18, 4*mib, (*request).fetch),

@@ -70,13 +70,16 @@ type fetching struct {
 	lookup   broker.Lookup
 	full     bool
 	maxBytes int
+	// gapBytes is the size of the empty batches read. They end no wait, or a client
+	// that does not step over them would spin.
+	gapBytes int
 }
 
 // poll reads until there are minBytes, or a partition fails, or wait is over.
 func (f *fetching) poll(minBytes int, wait time.Duration) error {
 	var timeout <-chan time.Time
 	for last := wait <= 0 || f.size == 0; ; {
-		if urgent := f.gather(); urgent || last || f.batches.Bytes >= minBytes {
+		if urgent := f.gather(); urgent || last || f.batches.Bytes-f.gapBytes >= minBytes {
 			return nil
 		}
 		f.release() // a wait holds no memory; the partitions stay due
@@ -153,6 +156,9 @@ func (f *fetching) read(leading *leading, part *fetchPart, maxBytes int) {
 	case err == nil:
 		part.extent, part.from, part.to = extent{bounds.Start, bounds.Stable, bounds.End}, from, len(f.batches.List)
 		part.abortedFrom, part.abortedTo = abortedFrom, len(f.batches.Aborted)
+		if part.to == from+1 && f.batches.List[from].Count() == 0 {
+			f.gapBytes += len(f.batches.List[from])
+		}
 	case errors.Is(err, partition.ErrDeleted):
 		if f.unwatch(part); remembered {
 			f.read(leading, part, maxBytes) // its name may now mean another topic
@@ -167,6 +173,7 @@ func (f *fetching) release() {
 			part.from, part.to = 0, 0
 		}
 		f.batches.Release()
+		f.gapBytes = 0
 	}
 }
 
