@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -192,8 +193,9 @@ func (c *Core) describe(report *member.Report) {
 	report.RepairBytesPerSecond = c.keeper.RepairBytesPerSecond()
 }
 
-// Ready returns nil if every shard that is assigned to the node is serving.
-func (c *Core) Ready() error { return c.Router.Ready() }
+// Ready returns nil if every shard that is assigned to the node is serving, and
+// the other nodes know that it runs.
+func (c *Core) Ready() error { return cmp.Or(c.Router.Ready(), c.members.Introduced()) }
 
 // HandOver gives the node's shards away, or on a lone node ends them tidily.
 func (c *Core) HandOver(ctx context.Context) { c.Router.HandOver(ctx) }
