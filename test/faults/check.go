@@ -26,6 +26,11 @@ const (
 	CommitBack    Kind = "committed offset stepped back"
 	CommitUnknown Kind = "offset never committed"
 	MinorityAck   Kind = "acknowledged by a minority"
+	AbortedRead   Kind = "aborted record read"
+	Torn          Kind = "transaction torn"
+	ZombieCommit  Kind = "fenced producer committed"
+	Hanging       Kind = "transaction hanging"
+	NotCopiedOnce Kind = "record not copied exactly once"
 )
 
 // Anomaly is a broken promise, with its evidence.
@@ -43,14 +48,20 @@ type checker struct {
 
 // Check returns every anomaly in a history.
 func Check(h *History) []Anomaly {
+	c := checkRecords(h)
+	c.checkEnds()
+	c.checkCommits()
+	c.checkCuts()
+	return append(c.anomalies, checkTransactions(h.Transactional)...)
+}
+
+// checkRecords holds a topic's writes and reads against what it finally holds.
+func checkRecords(h *History) *checker {
 	c := &checker{History: h, at: map[Place]Message{}, place: map[Message]Place{}}
 	c.checkFinal()
 	c.checkWrites()
 	c.checkReads()
-	c.checkEnds()
-	c.checkCommits()
-	c.checkCuts()
-	return c.anomalies
+	return c
 }
 
 func (c *checker) report(kind Kind, format string, args ...any) {

@@ -35,6 +35,8 @@ func soundHistory() *History {
 		Committed: []Answer{{Place{0, -1}, Span{1, 2}, 1}, {Place{0, 3}, Span{9, 10}, 1}, {Place{0, 2}, Span{11, 12}, 1}},
 		Cuts:      []Cut{{Node: 1, From: 20, To: 30}},
 		Final:     final,
+
+		Transactional: soundTransactions(),
 	}
 }
 

@@ -30,7 +30,7 @@ var (
 
 const (
 	nodes      = 3
-	topic      = "faults"
+	plainTopic = "plain"
 	partitions = 12
 	// patience bounds every wait for progress. It is no target for speed.
 	patience = 45 * time.Second
@@ -72,12 +72,15 @@ func TestHistoryUnderFaultsHasNoAnomaly(t *testing.T) {
 	r.keepEvidence()
 	buildNetwork(t)
 	r.startCluster()
-	r.createTopic()
+	for _, topic := range []string{plainTopic, sourceTopic, copyTopic} {
+		r.createTopic(topic)
+	}
 
-	finish := r.startClients()
+	finish, finishTransactions := r.startClients(), r.startTransactions(seed)
 	r.awaitRecovery()
 	r.injectFaults(cmp.Or(*durationFlag, duration))
 	finish()
+	finishTransactions()
 
 	// What is read last must come from the disks.
 	r.kill(1, 2, 3)
@@ -85,7 +88,9 @@ func TestHistoryUnderFaultsHasNoAnomaly(t *testing.T) {
 		r.start(id)
 	}
 	r.awaitAllReady()
-	r.history.Final = r.readFinal()
+	r.history.Final = r.readAll(plainTopic)
+	r.history.Transactional.Final, r.history.Transactional.Copies = r.readAll(sourceTopic), r.readAll(copyTopic)
+	r.tallyTransactions()
 	r.judge()
 }
 
@@ -110,7 +115,7 @@ func (r *run) keepEvidence() {
 	})
 }
 
-func (r *run) createTopic() {
+func (r *run) createTopic(topic string) {
 	admin := kadm.NewClient(r.newClient())
 	r.await("the topic", func() error {
 		if _, err := admin.CreateTopic(r.t.Context(), partitions, nodes, nil, topic); !errors.Is(err, kerr.TopicAlreadyExists) {
@@ -136,7 +141,7 @@ func (r *run) startClients() (finish func()) {
 	var producers []*kgo.Client
 	var committers []probe
 	for id := 1; id <= nodes; id++ {
-		producer, writer, ends, committed := r.newProducer(), r.newProbe(id), r.newProbe(id), r.newProbe(id)
+		producer, writer, ends, committed := r.newClient(producerOptions...), r.newProbe(id), r.newProbe(id), r.newProbe(id)
 		writers.Go(func() { r.produce(writing, producer, int32(id)) })
 		writers.Go(func() { writer.write(writing) })
 		readers.Go(func() { ends.watchEnds(reading) })
@@ -144,8 +149,8 @@ func (r *run) startClients() (finish func()) {
 		producers, committers = append(producers, producer), append(committers, r.newProbe(id))
 	}
 	writers.Go(func() { commitUpward(writing, committers) })
-	for client, name := range map[*kgo.Client]string{r.newConsumer(): "consumer", r.newGroupMember(): "group", r.newGroupMember(): "group"} {
-		readers.Go(func() { r.consume(reading, client, name) })
+	for client, name := range map[*kgo.Client]string{r.newClient(consumerOptions(plainTopic)...): "consumer", r.newGroupMember(): "group", r.newGroupMember(): "group"} {
+		readers.Go(func() { r.consume(reading, client, func(read Read) { r.read(name, read) }) })
 	}
 
 	return func() {

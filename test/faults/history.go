@@ -87,4 +87,50 @@ type History struct {
 	Cuts            []Cut
 	// Final is the topic, read in order after the faults were healed.
 	Final []Read
+
+	Transactional Transactional
+}
+
+// Outcome is what a producer knows of how its transaction ended.
+type Outcome string
+
+// The outcomes of a Transaction. Only the first two may have taken effect.
+const (
+	Committed Outcome = "committed"
+	// InDoubt asked to commit, and got an error or no answer.
+	InDoubt Outcome = "in doubt"
+	Aborted Outcome = "aborted"
+	// Abandoned was left open, to time out or to be ended by a successor.
+	Abandoned Outcome = "abandoned"
+	// Fenced asked to commit after a successor had taken its id.
+	Fenced Outcome = "fenced"
+)
+
+// Transaction is one producer's attempt to write to several partitions at once.
+// It asks to commit only after all of its writes are acknowledged.
+type Transaction struct {
+	Writes  []Write
+	Outcome Outcome
+	// Acknowledged says that the request to end it, if any, succeeded.
+	Acknowledged bool
+}
+
+// Extent is a partition's last stable offset and its end.
+type Extent struct {
+	Topic       string
+	Partition   int32
+	Stable, End int64
+}
+
+// Transactional is what the clients saw of two more topics. Transactions write to
+// the first, and a group copies it to the second in transactions that carry its
+// offsets. Every read here is read_committed.
+type Transactional struct {
+	Transactions []Transaction
+	// Read is what one consumer received of the first topic during the run.
+	Read []Read
+	// Extents were taken once every transaction had had time to end.
+	Extents []Extent
+	// Final and Copies are the two topics, read after the faults were healed.
+	Final, Copies []Read
 }

@@ -125,6 +125,7 @@ func (r *run) awaitRecovery() {
 	r.awaitPartitions("producers, end offsets and committed offsets", func(p int) bool {
 		return r.produced[p] < since || !answered(r.history.Ends, p, since) || !answered(r.history.Committed, p, since)
 	})
+	r.awaitCommits(since)
 }
 
 func (r *run) awaitPartitions(what string, lags func(partition int) bool) {

@@ -52,7 +52,7 @@ func (p probe) ask(request kmsg.Request) (kmsg.Response, Span) {
 func (p probe) write(ctx context.Context) {
 	for number := int64(0); pause(ctx, probeInterval); {
 		var writes [partitions]Write
-		asked := kmsg.ProduceRequestTopic{Topic: topic}
+		asked := kmsg.ProduceRequestTopic{Topic: plainTopic}
 		for partition := range int32(partitions) {
 			m := Message{int32(100 + p.node), number}
 			number++
@@ -87,7 +87,7 @@ func batchOf(value []byte) []byte {
 }
 
 func (p probe) watchEnds(ctx context.Context) {
-	asked := kmsg.ListOffsetsRequestTopic{Topic: topic}
+	asked := kmsg.ListOffsetsRequestTopic{Topic: plainTopic}
 	for partition := range int32(partitions) {
 		asked.Partitions = append(asked.Partitions, kmsg.ListOffsetsRequestTopicPartition{Partition: partition, CurrentLeaderEpoch: -1, Timestamp: -1})
 	}
@@ -108,7 +108,7 @@ func (p probe) watchEnds(ctx context.Context) {
 }
 
 func (p probe) watchCommitted(ctx context.Context) {
-	asked := kmsg.OffsetFetchRequestTopic{Topic: topic}
+	asked := kmsg.OffsetFetchRequestTopic{Topic: plainTopic}
 	for partition := range int32(partitions) {
 		asked.Partitions = append(asked.Partitions, partition)
 	}
@@ -139,7 +139,7 @@ func commitUpward(ctx context.Context, probes []probe) {
 }
 
 func (p probe) commit(offset int64) (acknowledged bool) {
-	asked := kmsg.OffsetCommitRequestTopic{Topic: topic}
+	asked := kmsg.OffsetCommitRequestTopic{Topic: plainTopic}
 	for partition := range int32(partitions) {
 		asked.Partitions = append(asked.Partitions, kmsg.OffsetCommitRequestTopicPartition{Partition: partition, Offset: offset, LeaderEpoch: -1})
 	}

@@ -24,10 +24,16 @@ type recorder struct {
 	// The highest offsets acknowledged and read, plus one.
 	acknowledged [partitions]int64
 	reached      map[string][partitions]int64
+	// committedAt is when each protocol's latest committed transaction began.
+	committedAt [protocols]time.Duration
+	// copied has the messages that a consumer has found in the copy.
+	copied map[Message]bool
 }
 
 func newRecorder() *recorder {
-	return &recorder{began: time.Now(), history: History{Reads: map[string][]Read{}}, reached: map[string][partitions]int64{}}
+	return &recorder{
+		began: time.Now(), history: History{Reads: map[string][]Read{}}, reached: map[string][partitions]int64{}, copied: map[Message]bool{},
+	}
 }
 
 func (r *recorder) now() time.Duration { return time.Since(r.began) }
