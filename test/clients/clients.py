@@ -1,59 +1,81 @@
 """The clients under test, behind one interface.
 
-To produce is to send files of "key TAB value" lines, idempotently. Each file is
-named after its codec, which also goes in the header "codec".
+Each but kcat has a driver program, which takes VERB ADDRESSES ARG...
 
-To consume is to join a group, read to the end of the topics, commit and leave,
-printing "topic TAB partition TAB offset TAB header=value TAB key TAB value" lines.
+produce TOPIC FILE...
+    Sends files of "key TAB value" lines, idempotently. Each file is named after its
+    codec, which also goes in the header "codec". A line with no tab is a tombstone.
 
-A driver program takes `produce ADDRESS TOPIC FILE...` or `consume ADDRESS GROUP TOPIC...`.
+consume GROUP TOPIC...
+    Joins the group, reads committed records to the end of the topics, commits and
+    leaves. Prints "topic TAB partition TAB offset TAB header=value TAB key TAB value".
+
+admin TOPIC
+    Creates the topic with 2 partitions and retention.ms=1000000, grows it to 3 and
+    sets retention.ms=2000000. Creates and deletes TOPIC-deleted. Prints the numbers
+    of brokers and partitions, and the setting, once it sees the changes.
+
+transact GROUP TOPIC
+    With the group's name as transactional id, runs four transactions. Number N, from
+    1, sends the value N to partitions 0, 1 and 2, and offset N of partition 0 for the
+    group. It commits 1, aborts 2, commits 3, and leaves 4 open while a second producer
+    takes the id. Prints "fenced" if 4 then cannot commit.
+
+rebalance GROUP PATTERN
+    Under KIP-848, subscribes one member, then a second, then closes the first. Prints
+    how many partitions each member has once each step has settled.
 """
 
-import subprocess
 import sys
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
-TIMEOUT_SECONDS = 45
+from batches import CODECS
+from cluster import Cluster
+from lab import INSTALLED, Command, java
 
-
-def run(*command: str) -> str:
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, encoding="utf-8", timeout=TIMEOUT_SECONDS).stdout
-
-
-class Client(Protocol):
-    def produce(self, address: str, topic: str, files: list[Path]) -> None: ...
-
-    def consume(self, address: str, group: str, topics: list[str]) -> str: ...
+HERE = Path(__file__).resolve().parent
 
 
-class Kcat:
-    def produce(self, address: str, topic: str, files: list[Path]) -> None:
+@dataclass
+class Client:
+    name: str
+    cluster: Cluster
+    driver: Command
+    verbs: tuple[str, ...] = ("admin", "transact")  # besides produce and consume
+    codecs: tuple[str, ...] = tuple(CODECS)
+
+    def run(self, verb: str, *args: str | Path, **env: str) -> str:
+        return self.cluster.lab.run([*self.driver, verb, self.cluster.bootstrap, *args], env=env, timeout=90)
+
+    def produce(self, topic: str, files: list[Path]) -> None:
+        self.run("produce", topic, *files)
+
+    def consume(self, group: str, topics: list[str], expected: int, protocol: str = "classic") -> str:
+        """The number expected is for sarama and kafkajs, which do not show their positions."""
+        return self.run("consume", group, *topics, EXPECTED_RECORDS=str(expected), GROUP_PROTOCOL=protocol)
+
+
+class Kcat(Client):
+    def produce(self, topic: str, files: list[Path]) -> None:
         for file in files:
-            run("kcat", "-P", "-b", address, "-t", topic, "-K", "\t", "-H", f"codec={file.name}",
-                "-X", f"compression.codec={file.name}", "-X", "enable.idempotence=true", "-X", "linger.ms=50",
-                "-l", str(file))
+            self.kcat("-P", "-t", topic, "-K", "\t", "-H", f"codec={file.name}", "-X", f"compression.codec={file.name}",
+                      "-X", "enable.idempotence=true", "-X", "linger.ms=50", "-l", file)
 
-    def consume(self, address: str, group: str, topics: list[str]) -> str:
-        return run("kcat", "-b", address, "-q", "-e", "-X", "auto.offset.reset=earliest",
-                   "-f", r"%t\t%p\t%o\t%h\t%k\t%s\n", "-G", group, *topics)
+    def consume(self, group: str, topics: list[str], expected: int, protocol: str = "classic") -> str:
+        return self.kcat("-q", "-e", "-X", "auto.offset.reset=earliest", "-f", r"%t\t%p\t%o\t%h\t%k\t%s\n", "-G", group, *topics)
 
-
-class Driver:
-    def __init__(self, *command: str) -> None:
-        self.command = command
-
-    def produce(self, address: str, topic: str, files: list[Path]) -> None:
-        run(*self.command, "produce", address, topic, *map(str, files))
-
-    def consume(self, address: str, group: str, topics: list[str]) -> str:
-        return run(*self.command, "consume", address, group, *topics)
+    def kcat(self, *args: str | Path) -> str:
+        return self.cluster.lab.run([*self.driver, "-b", self.cluster.bootstrap, *args], timeout=90)
 
 
-def all_clients(classpath: str) -> dict[str, Client]:
-    return {
-        "kcat": Kcat(),
-        "python": Driver(sys.executable, str(Path(__file__).with_name("confluent.py"))),
-        "java": Driver("java", "-XX:TieredStopAtLevel=1", "-Xmx256m", "-cp", classpath,
-                       "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "Client"),
-    }
+def all_clients(cluster: Cluster) -> list[Client]:
+    every_verb = ("admin", "transact", "rebalance")
+    return [
+        Client("java", cluster, java("java", "Client", level="warn"), every_verb),
+        Client("confluent", cluster, [sys.executable, HERE / "confluent.py"], every_verb),
+        Kcat("kcat", cluster, ["kcat"], verbs=()),
+        Client("sarama", cluster, [INSTALLED / "sarama"]),
+        Client("kafka-python", cluster, [sys.executable, HERE / "kafka_python.py"]),
+        Client("kafkajs", cluster, ["node", INSTALLED / "kafkajs" / "client.js"], codecs=("none", "gzip")),
+    ]
