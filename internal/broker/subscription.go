@@ -31,13 +31,15 @@ const KafkaGroup = "kafka-group"
 
 // Subscription is a named reader of topics, and how far behind it is.
 type Subscription struct {
-	Name        string   `json:"name"`
-	Type        string   `json:"type"`
-	State       string   `json:"state"`
-	Protocol    string   `json:"protocol,omitempty"`
-	Generation  int32    `json:"generation"`
-	MemberCount int      `json:"memberCount"`
-	Topics      []string `json:"topics"`
+	Name  string `json:"name"`
+	Type  string `json:"type"`
+	State string `json:"state"`
+	// GroupProtocol is "classic" or "consumer", and Protocol the assignor.
+	GroupProtocol string   `json:"groupProtocol,omitempty"`
+	Protocol      string   `json:"protocol,omitempty"`
+	Generation    int32    `json:"generation"`
+	MemberCount   int      `json:"memberCount"`
+	Topics        []string `json:"topics"`
 	// Lag is the sum over the partitions, and LagSeconds the largest.
 	Lag        int64   `json:"lag"`
 	LagSeconds float64 `json:"lagSeconds"`
@@ -77,31 +79,40 @@ type SubscriptionPartition struct {
 // ListSubscriptions returns a namespace's subscriptions by name, without their
 // members and partitions. Like the calls below, it works on any node.
 func (b *Broker) ListSubscriptions(ctx context.Context, namespace string) ([]Subscription, error) {
+	found, err := atEveryHome(ctx, b, namespace, listGroupsCall)
+	if err != nil {
+		return nil, err
+	}
+	list := b.measure(ctx, namespace, found)
+	for i := range list {
+		list[i].Members, list[i].Partitions = nil, nil
+	}
+	slices.SortFunc(list, func(a, b Subscription) int { return cmp.Compare(a.Name, b.Name) })
+	return list, nil
+}
+
+// atEveryHome gathers what a call finds in each partition of catalog.Groups.
+func atEveryHome[T any](ctx context.Context, b *Broker, namespace string, call ownerCall[listGroupsRequest, []T]) ([]T, error) {
 	if err := CheckNamespace(namespace); err != nil {
 		return nil, err
 	}
 	_ = b.sync(ctx) // what this node last heard is the next best thing
 	if len(b.config.Catalog.Ring(catalog.Groups.Class)) == 0 {
-		return []Subscription{}, nil
+		return nil, nil
 	}
-	found := make([][]group.Description, catalog.Groups.Partitions)
-	calls, callCtx := errgroup.WithContext(ctx)
+	found := make([][]T, catalog.Groups.Partitions)
+	calls, ctx := errgroup.WithContext(ctx)
 	calls.SetLimit(maxPeerCalls)
 	for index := range catalog.Groups.Partitions {
 		calls.Go(func() (err error) {
-			found[index], err = listGroupsCall.at(callCtx, b, catalog.Groups.Partition(index), listGroupsRequest{namespace, index})
+			found[index], err = call.at(ctx, b, catalog.Groups.Partition(index), listGroupsRequest{namespace, index})
 			return err
 		})
 	}
 	if err := calls.Wait(); err != nil {
 		return nil, subscriptionError(err, "")
 	}
-	list := b.measure(ctx, namespace, slices.Concat(found...))
-	for i := range list {
-		list[i].Members, list[i].Partitions = nil, nil
-	}
-	slices.SortFunc(list, func(a, b Subscription) int { return cmp.Compare(a.Name, b.Name) })
-	return list, nil
+	return slices.Concat(found...), nil
 }
 
 // DescribeSubscription returns a subscription with its members and partitions.

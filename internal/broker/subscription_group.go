@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -57,6 +58,21 @@ func (g Group) Heartbeat(ctx context.Context, who group.Identity, generation int
 	return g.groups.Heartbeat(ctx, g.key, who, generation)
 }
 
+// Beat joins, stays in or leaves the group on the consumer protocol.
+func (g Group) Beat(ctx context.Context, r group.BeatRequest) (group.BeatResult, error) {
+	if r.Epoch == group.JoinEpoch {
+		// Its topics may have just been made elsewhere. If this fails, a later
+		// call finds them.
+		_ = g.broker.sync(ctx)
+	}
+	return g.groups.Beat(ctx, g.key, r)
+}
+
+// CheckMember fails unless the caller is a member at that epoch.
+func (g Group) CheckMember(ctx context.Context, memberID string, epoch int32) error {
+	return g.groups.CheckMember(ctx, g.key, memberID, epoch)
+}
+
 // Leave removes members, and returns the outcome for each.
 func (g Group) Leave(ctx context.Context, leavers []group.Identity) ([]error, error) {
 	return g.groups.Leave(ctx, g.key, leavers)
@@ -65,6 +81,31 @@ func (g Group) Leave(ctx context.Context, leavers []group.Identity) ([]error, er
 // Commit starts to store offsets. Take their partitions from a Lookup.
 func (g Group) Commit(ctx context.Context, who group.Identity, generation int32, offsets []group.Offset) (group.Receipt, error) {
 	return g.groups.Commit(ctx, g.key, who, generation, offsets)
+}
+
+// CommitInTxn is Commit within a producer's transaction. It can fail as JoinTxn does.
+func (g Group) CommitInTxn(ctx context.Context, by TxnCommitter, offsets []group.Offset) (group.Receipt, error) {
+	if err := g.key.Check(); err != nil {
+		return group.Receipt{}, err
+	}
+	ids := []partition.ID{g.key.Partition()}
+	number, errs := g.broker.JoinTxn(ctx, g.key.Namespace, by.TransactionalID, by.Producer, by.Epoch, ids, by.Add)
+	if err := cmp.Or(errs...); err != nil {
+		return group.Receipt{}, err
+	}
+	txn := partition.Txn{Producer: by.Producer, Epoch: by.Epoch, Number: number}
+	return g.groups.CommitInTxn(ctx, g.key, by.Member, by.Generation, txn, offsets)
+}
+
+// TxnCommitter is a transactional producer, and the member that it commits for.
+type TxnCommitter struct {
+	TransactionalID string
+	Producer        int64
+	Epoch           int16
+	// Add makes the group a part of the transaction, if it is not one yet.
+	Add        bool
+	Member     group.Identity
+	Generation int32
 }
 
 // Offsets returns what is committed for each of ids.
@@ -96,6 +137,29 @@ func (b *Broker) byTopic(offsets []group.Offset) []TopicOffsets {
 			topics = append(topics, TopicOffsets{Topic: topic, Offsets: offsets[:n]})
 		}
 		offsets = offsets[n:]
+	}
+	return topics
+}
+
+// TopicPartitions is some of one topic's partitions.
+type TopicPartitions struct {
+	Topic   *catalog.Topic
+	Indexes []int32
+}
+
+// PartitionsByTopic divides sorted partitions among their topics, less the deleted ones.
+func (b *Broker) PartitionsByTopic(ids []partition.ID) []TopicPartitions {
+	var topics []TopicPartitions
+	for _, id := range ids {
+		if len(topics) == 0 || topics[len(topics)-1].Topic.ID != id.Topic {
+			topic := b.config.Catalog.TopicByID(id.Topic)
+			if topic == nil {
+				continue
+			}
+			topics = append(topics, TopicPartitions{Topic: topic})
+		}
+		last := &topics[len(topics)-1]
+		last.Indexes = append(last.Indexes, id.Index)
 	}
 	return topics
 }

@@ -57,7 +57,7 @@ func (b *Broker) measure(ctx context.Context, namespace string, groups []group.D
 // outline returns what the group itself knows, and adds its partitions to rows.
 func (b *Broker) outline(namespace string, d group.Description, rows lagRows) Subscription {
 	s := Subscription{
-		Name: d.Name, Type: KafkaGroup, State: string(d.State), Protocol: d.Protocol,
+		Name: d.Name, Type: KafkaGroup, State: string(d.State), Protocol: d.Protocol, GroupProtocol: string(d.Type),
 		Generation: d.Generation, MemberCount: len(d.Members), Topics: []string{},
 	}
 	positions := map[partition.ID]int{}
@@ -75,7 +75,13 @@ func (b *Broker) outline(namespace string, d group.Description, rows lagRows) Su
 	}
 	for _, m := range d.Members {
 		member := SubscriptionMember{ID: m.ID, InstanceID: m.InstanceID, ClientID: m.ClientID, Host: m.Host}
-		if d.ProtocolType == group.ConsumerProtocol {
+		switch {
+		case d.Type == group.Consumer:
+			member.Assignment = map[string][]int32{}
+			for _, t := range b.PartitionsByTopic(m.Assigned) {
+				member.Assignment[ShortName(t.Topic)] = t.Indexes
+			}
+		case d.ProtocolType == group.ConsumerProtocol:
 			member.Assignment = m.AssignedPartitions()
 		}
 		s.Members = append(s.Members, member)

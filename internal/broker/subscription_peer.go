@@ -67,15 +67,18 @@ func (b *Broker) serveSubscriptions() {
 	if b.config.Server == nil {
 		return
 	}
-	rpc.RegisterError("group.notCoordinator", group.ErrNotCoordinator)
 	rpc.RegisterError("group.notFound", group.ErrNotFound)
 	rpc.RegisterError("group.notEmpty", group.ErrNotEmpty)
-	rpc.RegisterError("group.outcomeUnknown", group.ErrOutcomeUnknown)
+	rpc.RegisterError("group.invalidSetting", group.ErrInvalidSetting)
+	rpc.RegisterError("group.full", group.ErrFull)
 	listGroupsCall.serve(b)
 	describeGroupCall.serve(b)
 	deleteGroupCall.serve(b)
 	seekGroupCall.serve(b)
 	timestampCall.serve(b)
+	groupSettingsCall.serve(b)
+	alterGroupCall.serve(b)
+	configuredGroupsCall.serve(b)
 }
 
 func (c ownerCall[Req, Resp]) serve(b *Broker) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/millrace-io/millrace/internal/catalog"
@@ -16,19 +15,21 @@ import (
 func (c *Coordinator) List(ctx context.Context, namespace string) ([]Summary, error) {
 	var list []Summary
 	for index := range catalog.Groups.Partitions {
-		t, err := c.lockPartition(ctx, catalog.Groups.Partition(index))
+		h, err := c.homes.Lock(ctx, catalog.Groups.Partition(index))
 		if errors.Is(err, ErrNotCoordinator) {
 			continue
 		}
 		if err != nil {
 			return nil, err
 		}
-		for key, e := range t.groups {
+		for key, e := range h.groups {
 			if key.Namespace == namespace {
-				list = append(list, e.summary())
+				summary := e.membership.summary()
+				summary.Name = key.Name
+				list = append(list, summary)
 			}
 		}
-		t.mu.Unlock()
+		h.Unlock()
 	}
 	slices.SortFunc(list, func(a, b Summary) int { return cmp.Compare(a.Name, b.Name) })
 	return list, nil
@@ -37,8 +38,8 @@ func (c *Coordinator) List(ctx context.Context, namespace string) ([]Summary, er
 // Describe returns one group, or fails with ErrNotFound.
 func (c *Coordinator) Describe(ctx context.Context, key Key) (Description, error) {
 	var d Description
-	err := c.change(ctx, key, func(t *tenure) (Receipt, error) {
-		e := t.groups[key]
+	err := c.change(ctx, key, func(h *home) (Receipt, error) {
+		e := h.groups[key]
 		if e == nil {
 			return Receipt{}, ErrNotFound
 		}
@@ -51,72 +52,61 @@ func (c *Coordinator) Describe(ctx context.Context, key Key) (Description, error
 // DescribePartition returns all the namespace's groups in one partition of
 // catalog.Groups, in no order.
 func (c *Coordinator) DescribePartition(ctx context.Context, namespace string, index int32) ([]Description, error) {
-	if index < 0 || index >= catalog.Groups.Partitions {
-		return nil, ErrNotCoordinator
-	}
-	t, err := c.lockPartition(ctx, catalog.Groups.Partition(index))
+	h, err := c.homes.Lock(ctx, catalog.Groups.Partition(index))
 	if err != nil {
 		return nil, err
 	}
 	var all []Description
-	for key, e := range t.groups {
+	for key, e := range h.groups {
 		if key.Namespace == namespace {
 			all = append(all, e.describe())
 		}
 	}
-	t.mu.Unlock()
-	if err := t.confirm(ctx); err != nil {
+	h.Unlock()
+	if err := h.Confirm(ctx); err != nil {
 		return nil, err
 	}
 	return all, nil
 }
 
-// Delete removes a group that has no members, with its offsets. A dry run
-// changes nothing.
+// Delete removes a group that has no members, with its offsets, even those of
+// open transactions. Its settings stay. A dry run changes nothing.
 func (c *Coordinator) Delete(ctx context.Context, key Key, dryRun bool) error {
-	return c.change(ctx, key, func(t *tenure) (Receipt, error) {
-		e := t.groups[key]
+	return c.change(ctx, key, func(h *home) (Receipt, error) {
+		e := h.groups[key]
 		switch {
 		case e == nil:
 			return Receipt{}, ErrNotFound
-		case e.membership.state != Empty:
+		case e.membership.size() > 0:
 			return Receipt{}, ErrNotEmpty
 		case dryRun:
 			return Receipt{}, nil
 		}
-		if err := t.admitWrite(); err != nil {
+		if err := h.Admit(); err != nil {
 			return Receipt{}, err
 		}
-		return t.delete(e), nil
+		drop := slices.Collect(e.partitions())
+		for at := range h.incoming() {
+			if at.entry == e {
+				drop = append(drop, at.id)
+			}
+		}
+		h.dropOffsets(e, drop)
+		return h.deleteMembership(e), nil
 	})
 }
 
-// delete leaves the entry in place until its writes are applied, since a commit
-// or a join that comes meanwhile starts the group afresh in it.
-func (t *tenure) delete(e *entry) Receipt {
-	drop := slices.Collect(maps.Keys(e.offsets))
-	for _, w := range t.writes {
-		if w.entry == e {
-			for _, o := range w.put {
-				drop = append(drop, o.Partition)
-			}
-		}
-	}
-	t.changeOffsets(e, nil, drop)
-	e.membership, e.saved = newMembership(), false
-	last := t.submit(&write{entry: e}, []partition.Row{{Key: rowKey(e.key, membershipRow)}})
-	t.act(e)
-	return Receipt{tenure: t, write: last}
-}
-
-func (e *entry) summary() Summary {
-	return Summary{Name: e.key.Name, State: e.membership.state, ProtocolType: e.membership.protocolType}
+// deleteMembership leaves the entry in place until its writes are applied, since
+// a commit or a join that comes meanwhile starts the group afresh in it.
+func (h *home) deleteMembership(e *entry) Receipt {
+	e.membership, e.saved, e.savedMillis = newClassicGroup(), false, 0
+	receipt := h.save(e, []partition.Row{{Key: rowKey(e.key, membershipRow)}})
+	h.act(e)
+	return receipt
 }
 
 func (e *entry) describe() Description {
-	g := e.membership
-	return Description{
-		Summary: e.summary(), Protocol: g.protocol, Generation: g.generation,
-		Members: g.describeMembers(), Offsets: e.allOffsets(),
-	}
+	d := e.membership.describe()
+	d.Name, d.Offsets = e.key.Name, e.allOffsets()
+	return d
 }

@@ -1,27 +1,26 @@
 // Package group coordinates consumer groups: who is a member, what each was
-// assigned, and how far the group has read. It follows Kafka's classic group
-// protocol, in which the members choose the assignment, but knows no wire format
-// beyond the layout of a consumer's subscription and assignment.
+// assigned, and how far the group has read. It follows Kafka's two protocols: the
+// classic one, in which the members choose the assignment, and the consumer
+// protocol, in which the coordinator does. It knows no wire format beyond the
+// layout of a classic consumer's subscription and assignment.
 //
-// A group hashes to one partition of catalog.Groups, and that partition's owner
-// coordinates it. The owner caches the partition's state rows for one epoch, a
-// tenure, and gives up the whole cache at the first doubt about it.
+// A group hashes to one partition of catalog.Groups, its home, and that
+// partition's owner coordinates it for a tenure.
 //
 // Guarantees:
 //
 //   - A commit is acknowledged, and can be read, only once it is durable.
+//   - A transaction's offsets take effect together, or not at all.
 //   - Offsets and descriptions are answered only with proof of ownership.
-//   - No member learns of a generation or an assignment before it is durable, so
-//     a coordinator that moves or restarts carries on without a rebalance.
+//   - No member learns of an epoch or an assignment before it is durable, so a
+//     coordinator that moves or restarts carries on without a rebalance.
 //
-// The rules of membership are a pure core (membership.go, join.go, sync.go) that
-// is given the time and returns what to do. The rest is the shell that stores and
+// The rules of each protocol are a pure core (classic*.go, consumers*.go) that is
+// given the time and returns what to do. The rest is the shell that stores and
 // answers. An idle group has no goroutine. rows.go draws the stored bytes.
 package group
 
 import (
-	"crypto/sha256"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"time"
@@ -29,6 +28,7 @@ import (
 
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/partition"
+	"github.com/millrace-io/millrace/internal/tenure"
 )
 
 // Limits on what a client may ask for.
@@ -42,6 +42,14 @@ const (
 	// MaxMembershipBytes bounds the sum of a group's subscriptions, and
 	// separately the sum of its assignments.
 	MaxMembershipBytes = 4 << 20
+	// MaxPartitions bounds what the coordinator assigns in one group. Past it,
+	// the newest topics are left out.
+	MaxPartitions = 500_000
+	// MaxPatterns bounds the different patterns that a group subscribes to.
+	MaxPatterns = 64
+	// MaxTxnBytes bounds the offsets that one transaction commits in one home,
+	// so that its marker is one write.
+	MaxTxnBytes = 12 << 20
 	// MaxOffsetMetadataBytes bounds the note kept with a committed offset.
 	MaxOffsetMetadataBytes = 4096
 
@@ -51,12 +59,9 @@ const (
 
 // The ways in which a call fails.
 var (
-	// ErrNotCoordinator means that the caller should find the coordinator again.
-	ErrNotCoordinator = errors.New("this node does not coordinate the group")
-	// ErrOutcomeUnknown comes with that or the next when a change was under way.
-	ErrOutcomeUnknown = errors.New("the change may or may not have been stored")
-	// ErrUnavailable means that the caller should try again shortly.
-	ErrUnavailable = errors.New("the group's coordinator is not available")
+	ErrNotCoordinator = tenure.ErrNotCoordinator
+	ErrOutcomeUnknown = tenure.ErrOutcomeUnknown
+	ErrUnavailable    = tenure.ErrUnavailable
 	// ErrFull refuses whatever would take more memory than groups may use.
 	ErrFull = errors.New("the coordinator is full: delete groups that are no longer used")
 
@@ -73,6 +78,15 @@ var (
 	ErrFenced                = errors.New("another member has taken this instance id")
 	ErrIllegalGeneration     = errors.New("the generation is not the group's current one")
 	ErrRebalancing           = errors.New("the group is rebalancing")
+
+	ErrInvalidRequest  = errors.New("invalid heartbeat")
+	ErrInvalidPattern  = errors.New("invalid pattern of topics")
+	ErrInvalidSetting  = errors.New("invalid group setting")
+	ErrUnknownAssignor = errors.New("there is no such assignor")
+	ErrUnreleased      = errors.New("another member still holds this instance id")
+	ErrFencedEpoch     = errors.New("the member must give up its partitions and join again")
+	ErrStaleEpoch      = errors.New("the member's epoch is out of date")
+	ErrEpochsRequired  = errors.New("a member on the consumer protocol must commit with its epoch")
 )
 
 // Key names a group.
@@ -83,12 +97,8 @@ type Key struct {
 
 func (k Key) String() string { return k.Namespace + "/" + k.Name }
 
-// Partition returns the partition of catalog.Groups that stores the group. The
-// hash is part of the stored format, and must never change.
-func (k Key) Partition() partition.ID {
-	sum := sha256.Sum256([]byte(k.Namespace + "\x00" + k.Name))
-	return catalog.Groups.Partition(int32(binary.BigEndian.Uint32(sum[:]) % uint32(catalog.Groups.Partitions)))
-}
+// Partition returns the partition of catalog.Groups that stores the group.
+func (k Key) Partition() partition.ID { return tenure.Home(catalog.Groups, k.Namespace, k.Name) }
 
 // Check fails with ErrInvalidName unless a group may have this name.
 func (k Key) Check() error {
@@ -103,16 +113,30 @@ func (k Key) Check() error {
 	return nil
 }
 
+// Type is the protocol that a group runs. It can change.
+type Type string
+
+const (
+	// Classic is a group whose leader assigns, in rounds that all members join.
+	Classic Type = "classic"
+	// Consumer is a group that the coordinator assigns, a member at a time.
+	Consumer Type = "consumer"
+)
+
 // State is where a group stands in the cycle of a rebalance.
 type State string
 
 const (
 	// Empty is a group without members. It may have offsets.
 	Empty State = "Empty"
-	// Joining is a group that waits for its members to join again.
+	// Joining is a Classic group that waits for its members to join again.
 	Joining State = "PreparingRebalance"
-	// Assigning is a group that waits for its leader's assignment.
-	Assigning State = "CompletingRebalance"
+	// Syncing is a Classic group that waits for its leader's assignment.
+	Syncing State = "CompletingRebalance"
+	// Assigning is a Consumer group that is due a new assignment.
+	Assigning State = "Assigning"
+	// Reconciling is a Consumer group whose members are moving to theirs.
+	Reconciling State = "Reconciling"
 	// Stable is a group whose assignment is decided.
 	Stable State = "Stable"
 )
@@ -123,6 +147,8 @@ type Identity struct {
 	// InstanceID is set by a static member: one that keeps its place, and its
 	// assignment, across its own restarts.
 	InstanceID string
+	// NoEpochs marks a commit whose sender could not understand ErrStaleEpoch.
+	NoEpochs bool
 }
 
 // Protocol is one way of assigning that a member can take part in.
@@ -178,7 +204,44 @@ type SyncResult struct {
 	Assignment             []byte
 }
 
-// Member describes a member. Its bytes are shared, and must not be changed.
+// Epochs with a special meaning in a BeatRequest.
+const (
+	// JoinEpoch enters the group, owning nothing.
+	JoinEpoch = 0
+	// LeaveEpoch leaves it.
+	LeaveEpoch = -1
+	// AwayEpoch keeps a static member's place for its next incarnation.
+	AwayEpoch = -2
+)
+
+// BeatRequest is the one call of the consumer protocol. A field that is nil, empty
+// or negative is as it was. A joiner with no MemberID is given one.
+type BeatRequest struct {
+	Identity
+	Epoch            int32
+	ClientID, Host   string
+	Rack, Assignor   string
+	RebalanceTimeout time.Duration
+	// Topics and Pattern together are the subscription. Either may point to, or
+	// be, an empty value. Pattern is in RE2's syntax, and matches whole names.
+	Topics  []string
+	Pattern *string
+	// Owned is what the member is reading.
+	Owned []partition.ID
+}
+
+// BeatResult is a member's standing.
+type BeatResult struct {
+	MemberID string
+	Epoch    int32
+	// Interval is when to call next.
+	Interval time.Duration
+	// Assignment is what the member may own, or nil if that is as it was. It is
+	// sorted and shared.
+	Assignment []partition.ID
+}
+
+// Member describes a member. Its slices are shared, and must not be changed.
 type Member struct {
 	ID         string `json:"id"`
 	InstanceID string `json:"instanceId,omitempty"`
@@ -187,6 +250,16 @@ type Member struct {
 	// Metadata is what the member offered for the generation's protocol.
 	Metadata   []byte `json:"metadata,omitempty"`
 	Assignment []byte `json:"assignment,omitempty"`
+
+	// The rest is for a member of a Consumer group, in which Type may be Classic.
+	Type    Type     `json:"type,omitempty"`
+	Epoch   int32    `json:"epoch,omitempty"`
+	Rack    string   `json:"rack,omitempty"`
+	Topics  []string `json:"topics,omitempty"`
+	Pattern string   `json:"pattern,omitempty"`
+	// Assigned is what it may read now, and Target what it is meant to. Both are sorted.
+	Assigned []partition.ID `json:"assigned,omitempty"`
+	Target   []partition.ID `json:"target,omitempty"`
 }
 
 // NoOffset stands for an offset, or its leader epoch, that was never committed.
@@ -198,11 +271,16 @@ type Offset struct {
 	Offset      int64        `json:"offset"`
 	LeaderEpoch int32        `json:"leaderEpoch"`
 	Metadata    string       `json:"metadata,omitempty"`
+	// Retention, if positive, replaces Config.OffsetsRetention for this commit.
+	Retention time.Duration `json:"retention,omitempty"`
+	// Unstable, in an answer, says that an open transaction has committed here too.
+	Unstable bool `json:"unstable,omitempty"`
 }
 
 // Summary is a group in a listing.
 type Summary struct {
 	Name         string `json:"name"`
+	Type         Type   `json:"type"`
 	State        State  `json:"state"`
 	ProtocolType string `json:"protocolType,omitempty"`
 }
@@ -210,9 +288,12 @@ type Summary struct {
 // Description is all that is known of a group.
 type Description struct {
 	Summary
-	Protocol   string   `json:"protocol,omitempty"`
-	Generation int32    `json:"generation"`
-	Members    []Member `json:"members,omitempty"`
+	// Protocol and Generation are a Consumer group's assignor and epoch.
+	Protocol   string `json:"protocol,omitempty"`
+	Generation int32  `json:"generation"`
+	// AssignmentEpoch is the epoch of the members' targets.
+	AssignmentEpoch int32    `json:"assignmentEpoch,omitempty"`
+	Members         []Member `json:"members,omitempty"`
 	// Offsets is sorted, and may still name a topic that was deleted lately.
 	Offsets []Offset `json:"offsets,omitempty"`
 }

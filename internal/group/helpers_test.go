@@ -36,6 +36,7 @@ type table struct {
 	away    bool // the partitions are elsewhere, and this node knows
 	deposed bool // they are elsewhere, and only a proof shows it
 	stalled bool
+	written []string // the keys of every row written
 	waiting []func(store bool, err error)
 }
 
@@ -54,6 +55,20 @@ func (s *table) finish(store bool, err error) {
 		s.waiting, s.stalled = nil, false
 	})
 	synctest.Wait()
+}
+
+// takeWritten returns the letters of the rows written since the last call.
+func (s *table) takeWritten() (letters string) {
+	s.set(func() {
+		for _, key := range s.written {
+			r := reader{rest: []byte(key)}
+			r.text()
+			r.text()
+			letters += string(r.byte())
+		}
+		s.written = nil
+	})
+	return letters
 }
 
 func (s *table) rowCount() (n int) {
@@ -108,6 +123,7 @@ func (s *table) WriteState(_ context.Context, id partition.ID, epoch int32, rows
 	}
 	write := func(store bool, err error) {
 		for _, row := range rows {
+			s.written = append(s.written, string(row.Key))
 			if store && row.Value == nil {
 				delete(s.rows[id], string(row.Key))
 			} else if store {
@@ -203,6 +219,13 @@ func subscription(topics ...string) []byte {
 		b = append(binary.BigEndian.AppendUint16(b, uint16(len(topic))), topic...)
 	}
 	return b
+}
+
+// owning is a subscription to orders from a member that reads on meanwhile.
+func owning(partitions map[string][]int32) []byte {
+	b, owned := append(subscription("orders"), 0xff, 0xff, 0xff, 0xff), encodeAssignment(partitions)
+	b[1] = 1
+	return append(b, owned[2:len(owned)-4]...)
 }
 
 func joinRequest(who Identity) JoinRequest {

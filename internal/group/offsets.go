@@ -22,51 +22,67 @@ func (o Offset) Check() error {
 	return nil
 }
 
-// Commit stores offsets for a member of the given generation or, while the group
-// is empty, for anyone with NoGeneration. It does not wait for the disk, and
-// calls take effect in the order made.
+// Commit stores offsets for a member of the given generation or epoch or, while
+// the group is empty, for anyone with NoGeneration. It does not wait for the
+// disk, and calls take effect in the order made.
 func (c *Coordinator) Commit(ctx context.Context, key Key, who Identity, generation int32, offsets []Offset) (Receipt, error) {
-	t, err := c.lock(ctx, key)
+	h, err := c.lock(ctx, key)
 	if err != nil {
 		return Receipt{}, err
 	}
-	defer t.mu.Unlock()
-	e := t.ensure(key)
-	defer t.account(e)
-	if err := e.membership.allowCommit(time.Now(), who, generation); err != nil {
+	defer h.Unlock()
+	if err := h.allowCommit(key, who, generation, offsets, false); err != nil {
 		return Receipt{}, err
 	}
-	return t.commit(e, offsets)
+	e := h.ensure(key)
+	defer h.account(e)
+	return h.commit(e, offsets)
 }
 
-func (t *tenure) commit(e *entry, offsets []Offset) (Receipt, error) {
+func (h *home) allowCommit(key Key, who Identity, generation int32, offsets []Offset, inTxn bool) error {
+	switch e := h.groups[key]; {
+	case generation < 0 && (e == nil || e.membership.size() == 0):
+		return nil
+	case e == nil:
+		return ErrNotFound
+	default:
+		return e.membership.allowCommit(time.Now(), who, generation, offsets, inTxn)
+	}
+}
+
+func (h *home) commit(e *entry, offsets []Offset) (Receipt, error) {
+	if err := h.admitOffsets(e, offsets); err != nil {
+		return Receipt{}, err
+	}
+	return h.storeEach(len(offsets), func(b *batch, i int) { b.put(e, h.stamp(offsets[i])) }), nil
+}
+
+// admitOffsets counts only lasting growth, so that a transaction can move a
+// group on even when the coordinator is full. One that piles on others cannot.
+func (h *home) admitOffsets(e *entry, offsets []Offset) error {
 	growthBytes := 0
 	for _, o := range offsets {
 		if err := o.Check(); err != nil {
-			return Receipt{}, err
+			return err
 		}
-		before, known := e.offsets[o.Partition]
-		growthBytes += len(o.Metadata) - len(before.Metadata)
-		if !known {
-			growthBytes += offsetOverheadBytes
+		growthBytes += o.sizeBytes()
+		if before, known := e.offsets[o.Partition]; known && len(e.pending[o.Partition]) < 2 {
+			growthBytes -= before.sizeBytes()
 		}
 	}
-	if err := cmp.Or(t.admitWrite(), t.afford(growthBytes, t.maxBytes)); err != nil {
-		return Receipt{}, err
-	}
-	return t.changeOffsets(e, offsets, nil), nil
+	return cmp.Or(h.Admit(), h.afford(growthBytes, h.maxBytes))
+}
+
+func (h *home) stamp(o Offset) commit {
+	h.lastOrder++
+	o.Retention, o.Unstable = max(0, o.Retention), false
+	return commit{Offset: o, millis: h.clock.NowMillis(), order: h.lastOrder}
 }
 
 // Offsets returns what the group has committed for each of ids, with NoOffset
 // where it has not. A group that does not exist has committed nothing.
 func (c *Coordinator) Offsets(ctx context.Context, key Key, ids []partition.ID) ([]Offset, error) {
-	return c.readOffsets(ctx, key, func(e *entry) []Offset {
-		offsets := make([]Offset, len(ids))
-		for i, id := range ids {
-			offsets[i] = e.offset(id)
-		}
-		return offsets
-	})
+	return c.readOffsets(ctx, key, func(e *entry) []Offset { return e.offsetsOf(ids) })
 }
 
 // AllOffsets returns all that the group has committed, as Description does.
@@ -75,13 +91,13 @@ func (c *Coordinator) AllOffsets(ctx context.Context, key Key) ([]Offset, error)
 }
 
 func (c *Coordinator) readOffsets(ctx context.Context, key Key, read func(*entry) []Offset) ([]Offset, error) {
-	t, err := c.lock(ctx, key)
+	h, err := c.lock(ctx, key)
 	if err != nil {
 		return nil, err
 	}
-	offsets := read(cmp.Or(t.groups[key], &entry{}))
-	t.mu.Unlock()
-	if err := t.confirm(ctx); err != nil {
+	offsets := read(cmp.Or(h.groups[key], &entry{}))
+	h.Unlock()
+	if err := h.Confirm(ctx); err != nil {
 		return nil, err
 	}
 	return offsets, nil
@@ -91,10 +107,10 @@ func (c *Coordinator) readOffsets(ctx context.Context, key Key, read func(*entry
 // be, and returns what they were. A dry run changes nothing.
 func (c *Coordinator) Seek(ctx context.Context, key Key, offsets []Offset, dryRun bool) ([]Offset, error) {
 	before := make([]Offset, len(offsets))
-	err := c.change(ctx, key, func(t *tenure) (Receipt, error) {
-		e := t.ensure(key)
-		defer t.account(e)
-		if e.membership.state != Empty {
+	err := c.change(ctx, key, func(h *home) (Receipt, error) {
+		e := h.ensure(key)
+		defer h.account(e)
+		if e.membership.size() > 0 {
 			return Receipt{}, ErrNotEmpty
 		}
 		for i, o := range offsets {
@@ -103,7 +119,7 @@ func (c *Coordinator) Seek(ctx context.Context, key Key, offsets []Offset, dryRu
 		if dryRun {
 			return Receipt{}, nil
 		}
-		return t.commit(e, offsets)
+		return h.commit(e, offsets)
 	})
 	if err != nil {
 		return nil, err
@@ -114,54 +130,50 @@ func (c *Coordinator) Seek(ctx context.Context, key Key, offsets []Offset, dryRu
 // DeleteOffsets deletes the offsets of the given partitions, which are listed by
 // the name that consumers know their topic by. It leaves alone, and returns, the
 // topics that a member subscribes to.
-func (c *Coordinator) DeleteOffsets(ctx context.Context, key Key, topics map[string][]partition.ID) (subscribed map[string]bool, err error) {
-	err = c.change(ctx, key, func(t *tenure) (Receipt, error) {
-		e := t.groups[key]
+func (c *Coordinator) DeleteOffsets(ctx context.Context, key Key, topics map[string][]partition.ID) (map[string]bool, error) {
+	spared := map[string]bool{}
+	err := c.change(ctx, key, func(h *home) (Receipt, error) {
+		e := h.groups[key]
 		if e == nil {
 			return Receipt{}, ErrNotFound
 		}
-		var known bool
-		if subscribed, known = e.membership.subscriptions(); !known {
+		subscribed, known := e.membership.subscribed()
+		if !known {
 			return Receipt{}, ErrNotEmpty
 		}
-		if err := t.admitWrite(); err != nil {
+		if err := h.Admit(); err != nil {
 			return Receipt{}, err
 		}
 		var drop []partition.ID
 		for name, ids := range topics {
-			if !subscribed[name] {
+			if subscribed(name) {
+				spared[name] = true
+			} else {
 				drop = append(drop, ids...)
 			}
 		}
-		return t.changeOffsets(e, nil, drop), nil
+		return h.dropOffsets(e, drop), nil
 	})
-	return subscribed, err
-}
-
-// change runs decide with the group's tenure locked, and waits for what it wrote.
-// If it wrote nothing, its outcome rests on the cache and needs proof instead.
-func (c *Coordinator) change(ctx context.Context, key Key, decide func(*tenure) (Receipt, error)) error {
-	t, err := c.lock(ctx, key)
-	if err != nil {
-		return err
-	}
-	receipt, err := decide(t)
-	t.mu.Unlock()
-	if receipt.write == nil {
-		return cmp.Or(t.confirm(ctx), err)
-	}
-	return receipt.Wait(ctx)
+	return spared, err
 }
 
 func (e *entry) offset(id partition.ID) Offset {
-	if o, ok := e.offsets[id]; ok {
-		return o
+	o := Offset{Partition: id, Offset: NoOffset, LeaderEpoch: NoOffset}
+	if c, ok := e.offsets[id]; ok {
+		o = c.Offset
 	}
-	return Offset{Partition: id, Offset: NoOffset, LeaderEpoch: NoOffset}
+	o.Unstable = len(e.pending[id]) > 0
+	return o
+}
+
+func (e *entry) offsetsOf(ids []partition.ID) []Offset {
+	offsets := make([]Offset, len(ids))
+	for i, id := range ids {
+		offsets[i] = e.offset(id)
+	}
+	return offsets
 }
 
 func (e *entry) allOffsets() []Offset {
-	return slices.SortedFunc(maps.Values(e.offsets), func(a, b Offset) int {
-		return cmp.Or(cmp.Compare(a.Partition.Topic, b.Partition.Topic), cmp.Compare(a.Partition.Index, b.Partition.Index))
-	})
+	return e.offsetsOf(slices.SortedFunc(maps.Keys(e.offsets), comparePartitions))
 }

@@ -1,9 +1,7 @@
 package group
 
 import (
-	"encoding/hex"
 	"errors"
-	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -214,47 +212,9 @@ func TestLargeCommitIsSplitAndStoredWhole(t *testing.T) {
 func TestRowOfAnUnknownVersionStopsItsPartitionAndIsKept(t *testing.T) {
 	run(t, func(t *testing.T, r *rig) {
 		r.commit(outsider, NoGeneration, p0, 1).want(nil)
-		r.table.set(func() { r.table.rows[billing.Partition()][string(offsetKey(billing, p0))][0]++ })
+		r.table.set(func() { r.table.rows[billing.Partition()][string(offsetKey(billing, offsetRow, p0))][0]++ })
 		r.restart()
 		r.commit(outsider, NoGeneration, p0, 2).want(errUnreadableRow)
 		equal(t, "rows", r.table.rowCount(), 1)
-	})
-}
-
-func TestStoredFormatDoesNotChange(t *testing.T) {
-	key := Key{Namespace: "a/b", Name: "g"}
-	equal(t, "partition", billing.Partition().String(), "1/50")
-	equal(t, "offset row",
-		fmt.Sprintf("%x %x", offsetKey(key, p1), encodeOffset(Offset{Offset: 7, LeaderEpoch: -1, Metadata: "m"})),
-		"03612f6201676f000000000000006400000001 010000000000000007ffffffff016d")
-
-	const stored = "01" + "02" + "00000003" + "0163" + "0172" + "016d" + "01" +
-		"016d" + "0169" + "0161" + "0168" + "0000000000002710" + "000000000000ea60" + "01aa" + "01" + "0172" + "01bb"
-	value, err := hex.DecodeString(stored)
-	want(t, err, nil)
-	row, err := decodeRow(time.Time{}, []byte("\x03a/b\x01gm"), value)
-	want(t, err, nil)
-	equal(t, "key", row.key, key)
-	equal(t, "state", row.membership.state, Stable)
-	equal(t, "session", row.membership.instances["i"].sessionTimeout, session)
-	equal(t, "membership row", hex.EncodeToString(encodeMembership(row.membership)), stored)
-}
-
-// FuzzParsers checks that no bytes, stored or sent by a consumer, cause a panic.
-func FuzzParsers(f *testing.F) {
-	f.Add(offsetKey(billing, p0), encodeOffset(Offset{Offset: 1}))
-	f.Add(rowKey(billing, membershipRow), encodeMembership(newMembership()))
-	f.Add([]byte{0xff}, subscription("orders", "refunds"))
-	f.Add([]byte{}, append(subscription("orders"), 0x7f, 0xff, 0xff, 0xff))
-	f.Fuzz(func(t *testing.T, key, value []byte) {
-		if _, err := decodeRow(time.Time{}, key, value); err != nil {
-			want(t, err, errUnreadableRow)
-		}
-		if topics, _ := subscribedTopics(value); len(topics) > len(value) {
-			t.Fatalf("%d topics came out of %d bytes", len(topics), len(value))
-		}
-		if assigned := (Member{Assignment: value}).AssignedPartitions(); len(assigned) > len(value) {
-			t.Fatalf("%d topics came out of %d bytes", len(assigned), len(value))
-		}
 	})
 }

@@ -1,177 +1,166 @@
 package group
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/millrace-io/millrace/internal/partition"
 )
 
-// A group's state rows. Fixed-width integers are big-endian, a count is a
-// uvarint, and text is a count followed by that many bytes.
+// A home's state rows. Fixed-width integers are big-endian, a count is a uvarint,
+// text is a count followed by that many bytes, and times are in milliseconds.
+// A key is a namespace (text), a group's name (text), a letter, and what is shown
+// here. A value is a version (1) and what is shown here.
 //
-//	key:   namespace (text), name (text), 'm'
-//	value: version (1), state (1), generation (4), protocol type, protocol, leader (texts),
-//	       count of members, and for each:
-//	         id, instance id, client id, host (texts), session and rebalance timeouts (ms, 8 each),
-//	         assignment (text), count of protocols, and for each: name, metadata (texts)
+//	'm'                       time saved (8), then 'c' and classic_rows.go, or 'n' and consumers_rows.go
+//	'o' topic (8), index (4)  an offset (8), leader epoch (4), metadata (text), time committed (8),
+//	                          retention (count), order among the home's commits (count)
+//	'p' producer (8)          epoch (2), last transaction ended (8), and when (8); the namespace and name are empty
+//	's'                       count of settings, and for each: name, value (texts)
+//	't' topic (8), index (4), producer (8)
+//	                          epoch (2), transaction (8), then as for 'o'
+//	'u' seat (4), 'v' seat (4)
+//	                          a member of a Consumer group: consumers_rows.go
 //
-//	key:   namespace (text), name (text), 'o', topic id (8), partition (4)
-//	value: version (1), offset (8), leader epoch (4), metadata (text)
+// Loading relies on the order of these letters.
 const (
-	rowVersion    = 1
+	rowVersion = 1
+
 	membershipRow = 'm'
 	offsetRow     = 'o'
+	producerRow   = 'p'
+	settingsRow   = 's'
+	pendingRow    = 't'
+	profileRow    = 'u'
+	holdingRow    = 'v'
+
+	classicTag  = 'c'
+	consumerTag = 'n'
 )
 
-// storedStates is indexed by the state byte. A group is never saved while Joining.
-var storedStates = []State{Empty, Assigning, Stable}
+var (
+	be               = binary.BigEndian
+	errUnreadableRow = errors.New("this version of Millrace cannot read it")
+)
 
-var errUnreadableRow = errors.New("this version of Millrace cannot read it")
-
-func appendText[T string | []byte](b []byte, text T) []byte {
-	return append(binary.AppendUvarint(b, uint64(len(text))), text...)
+func appendCount[N ~int | ~int32 | ~int64 | ~uint64](b []byte, n N) []byte {
+	return binary.AppendUvarint(b, uint64(n))
 }
 
-func rowKey(key Key, kind byte) []byte {
-	b := make([]byte, 0, len(key.Namespace)+len(key.Name)+20)
-	return append(appendText(appendText(b, key.Namespace), key.Name), kind)
-}
-
-func offsetKey(key Key, id partition.ID) []byte {
-	b := binary.BigEndian.AppendUint64(rowKey(key, offsetRow), uint64(id.Topic))
-	return binary.BigEndian.AppendUint32(b, uint32(id.Index))
-}
-
-func encodeOffset(o Offset) []byte {
-	b := append(make([]byte, 0, 16+len(o.Metadata)), rowVersion)
-	b = binary.BigEndian.AppendUint64(b, uint64(o.Offset))
-	b = binary.BigEndian.AppendUint32(b, uint32(o.LeaderEpoch))
-	return appendText(b, o.Metadata)
-}
-
-func encodeMembership(g *membership) []byte {
-	b := []byte{rowVersion, byte(slices.Index(storedStates, g.state))}
-	b = binary.BigEndian.AppendUint32(b, uint32(g.generation))
-	b = appendText(appendText(appendText(b, g.protocolType), g.protocol), g.leader)
-	b = binary.AppendUvarint(b, uint64(len(g.members)))
-	for _, m := range g.members {
-		for _, text := range []string{m.id, m.instanceID, m.clientID, m.host} {
-			b = appendText(b, text)
-		}
-		b = binary.BigEndian.AppendUint64(b, uint64(m.sessionTimeout.Milliseconds()))
-		b = binary.BigEndian.AppendUint64(b, uint64(m.rebalanceTimeout.Milliseconds()))
-		b = appendText(b, m.assignment)
-		b = binary.AppendUvarint(b, uint64(len(m.protocols)))
-		for _, p := range m.protocols {
-			b = appendText(appendText(b, p.Name), p.Metadata)
-		}
+func appendText[T string | []byte](b []byte, texts ...T) []byte {
+	for _, text := range texts {
+		b = append(appendCount(b, len(text)), text...)
 	}
 	return b
 }
 
-// storedRow is a decoded row: a membership or, if that is nil, an offset.
-type storedRow struct {
-	key        Key
-	membership *membership
-	offset     Offset
+func rowKey(key Key, kind byte) []byte {
+	b := make([]byte, 0, len(key.Namespace)+len(key.Name)+28)
+	return append(appendText(b, key.Namespace, key.Name), kind)
 }
 
-// decodeRow copies what it keeps. Members' sessions start afresh at now.
-func decodeRow(now time.Time, key, value []byte) (storedRow, error) {
-	k, v := reader{rest: key}, reader{rest: value}
-	row := storedRow{key: Key{Namespace: string(k.text()), Name: string(k.text())}}
+func membershipValue(tag byte, nowMillis int64) []byte {
+	return append(be.AppendUint64([]byte{rowVersion}, uint64(nowMillis)), tag)
+}
+
+func offsetKey(key Key, kind byte, id partition.ID) []byte {
+	return be.AppendUint32(be.AppendUint64(rowKey(key, kind), uint64(id.Topic)), uint32(id.Index))
+}
+
+func appendCommit(b []byte, c commit) []byte {
+	b = be.AppendUint64(slices.Grow(b, 36+len(c.Metadata)), uint64(c.Offset.Offset))
+	b = appendText(be.AppendUint32(b, uint32(c.LeaderEpoch)), c.Metadata)
+	b = be.AppendUint64(b, uint64(c.millis))
+	return appendCount(appendCount(b, c.Retention.Milliseconds()), c.order)
+}
+
+func (h *home) readCommit(k, v *reader) commit {
+	id := partition.ID{Topic: partition.TopicID(k.int64()), Index: k.int32()}
+	c := commit{Offset: Offset{Partition: id, Offset: v.int64(), LeaderEpoch: v.int32(), Metadata: string(v.text())}}
+	c.millis, c.Retention, c.order = v.int64(), v.millis(), v.count()
+	h.lastOrder = max(h.lastOrder, c.order)
+	return c
+}
+
+func (p *pending) key() []byte {
+	return be.AppendUint64(offsetKey(p.entry.key, pendingRow, p.Partition), uint64(p.producer.id))
+}
+
+func (p *pending) row() partition.Row {
+	b := be.AppendUint64(be.AppendUint16([]byte{rowVersion}, uint16(p.producer.epoch)), uint64(p.producer.open))
+	return partition.Row{Key: p.key(), Value: appendCommit(b, p.commit)}
+}
+
+func producerKey(id int64) []byte { return be.AppendUint64(rowKey(Key{}, producerRow), uint64(id)) }
+
+func (p *producer) row() partition.Row {
+	b := be.AppendUint64(be.AppendUint16([]byte{rowVersion}, uint16(p.epoch)), uint64(p.ended))
+	return partition.Row{Key: producerKey(p.id), Value: be.AppendUint64(b, uint64(p.endedMillis))}
+}
+
+func (s settings) rows(key Key) []partition.Row {
+	row := partition.Row{Key: rowKey(key, settingsRow)}
+	if len(s) > 0 {
+		row.Value = appendCount([]byte{rowVersion}, len(s))
+		for _, name := range slices.Sorted(maps.Keys(s)) {
+			row.Value = appendText(row.Value, name, s[name])
+		}
+	}
+	return []partition.Row{row}
+}
+
+// Load is tenure.Cache's.
+func (h *home) Load(rawKey, value []byte) error {
+	k, v := &reader{rest: rawKey}, &reader{rest: value}
+	key := Key{Namespace: string(k.text()), Name: string(k.text())}
 	if version := v.byte(); version != rowVersion {
-		return row, fmt.Errorf("a row of group %q has version %d: %w", row.key, version, errUnreadableRow)
+		return fmt.Errorf("a row of group %q has version %d: %w", key, version, errUnreadableRow)
 	}
 	switch kind := k.byte(); kind {
 	case membershipRow:
-		row.membership = decodeMembership(now, &v)
+		h.loadMembership(h.ensure(key), v)
 	case offsetRow:
-		row.offset = Offset{
-			Partition: partition.ID{Topic: partition.TopicID(k.int64()), Index: k.int32()},
-			Offset:    v.int64(), LeaderEpoch: v.int32(), Metadata: string(v.text()),
+		h.ensure(key).putOffset(h.readCommit(k, v))
+	case producerRow:
+		p := h.producer(k.int64())
+		p.epoch, p.ended, p.endedMillis = v.int16(), v.int64(), v.int64()
+	case settingsRow:
+		s := settings{}
+		for n := v.count(); n > 0 && !v.failed; n-- {
+			name := string(v.text())
+			s[name] = string(v.text())
 		}
+		h.putSettings(key, s)
+	case pendingRow:
+		epoch, number := v.int16(), v.int64()
+		e, c := h.ensure(key), h.readCommit(k, v)
+		p := h.producer(k.int64())
+		p.epoch, p.open = max(p.epoch, epoch), number
+		p.hold(e, c).overtaken = e.offsets[c.Partition].order > c.order
+	case profileRow, holdingRow:
+		g, ok := h.ensure(key).membership.(*consumerGroup)
+		v.failed = !ok || !g.loadMember(kind, uint32(k.int32()), v)
 	default:
-		return row, fmt.Errorf("a row of group %q is of kind %q: %w", row.key, kind, errUnreadableRow)
+		return fmt.Errorf("a row of group %q is of kind %q: %w", key, kind, errUnreadableRow)
 	}
 	if !k.finished() || !v.finished() {
-		return row, fmt.Errorf("a row of group %q is malformed: %w", row.key, errUnreadableRow)
+		return fmt.Errorf("a row of group %q is malformed: %w", key, errUnreadableRow)
 	}
-	return row, nil
+	return nil
 }
 
-func decodeMembership(now time.Time, r *reader) *membership {
-	state := int(r.byte())
-	if state >= len(storedStates) {
-		r.failed = true
-		return nil
+func (h *home) loadMembership(e *entry, v *reader) {
+	e.saved, e.savedMillis = true, v.int64()
+	switch v.byte() {
+	case classicTag:
+		e.membership = readClassicGroup(time.Now(), v)
+	case consumerTag:
+		e.membership = readConsumerGroup(h.directory.in(e.key.Namespace), v)
+	default:
+		v.failed = true
 	}
-	g := &membership{
-		state: storedStates[state], generation: r.int32(),
-		protocolType: string(r.text()), protocol: string(r.text()), leader: string(r.text()),
-	}
-	for n := r.count(); n > 0 && !r.failed; n-- {
-		m := &member{
-			id: string(r.text()), instanceID: string(r.text()), clientID: string(r.text()), host: string(r.text()),
-			sessionTimeout:   time.Duration(r.int64()) * time.Millisecond,
-			rebalanceTimeout: time.Duration(r.int64()) * time.Millisecond,
-			assignment:       bytes.Clone(r.text()),
-			owesSync:         g.state == Assigning,
-		}
-		for n := r.count(); n > 0 && !r.failed; n-- {
-			m.protocols = append(m.protocols, Protocol{Name: string(r.text()), Metadata: bytes.Clone(r.text())})
-		}
-		m.renew(now)
-		g.add(m)
-	}
-	if g.state == Assigning {
-		g.deadline = now.Add(g.rebalanceTimeout())
-	}
-	return g
-}
-
-// reader takes fields off the front of some bytes. Once it has run out, it sets
-// failed and returns zeros.
-type reader struct {
-	rest   []byte
-	failed bool
-}
-
-func (r *reader) finished() bool { return !r.failed && len(r.rest) == 0 }
-
-func (r *reader) take(n uint64) []byte {
-	if r.failed || n > uint64(len(r.rest)) {
-		r.failed = true
-		return nil
-	}
-	taken := r.rest[:n]
-	r.rest = r.rest[n:]
-	return taken
-}
-
-func (r *reader) fixed(width uint64) (n uint64) {
-	for _, b := range r.take(width) {
-		n = n<<8 | uint64(b)
-	}
-	return n
-}
-
-func (r *reader) byte() byte   { return byte(r.fixed(1)) }
-func (r *reader) int32() int32 { return int32(r.fixed(4)) }
-func (r *reader) int64() int64 { return int64(r.fixed(8)) }
-func (r *reader) text() []byte { return r.take(r.count()) }
-
-func (r *reader) count() uint64 {
-	n, width := binary.Uvarint(r.rest)
-	if width <= 0 {
-		r.failed = true
-		return 0
-	}
-	r.rest = r.rest[width:]
-	return n
 }

@@ -1,7 +1,9 @@
 package kafka
 
 import (
+	"context"
 	"errors"
+	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -9,7 +11,8 @@ import (
 )
 
 // DescribeGroups, v0 to v6. Authorized operations are never reported. A group
-// that a request repeats is answered once.
+// that a request repeats is answered once. One on the consumer protocol is not
+// found, as in Kafka: ConsumerGroupDescribe is for those.
 func (r *request) describeGroups(req *kmsg.DescribeGroupsRequest) kmsg.Response {
 	ctx, cancel := r.groupContext()
 	defer cancel()
@@ -18,7 +21,7 @@ func (r *request) describeGroups(req *kmsg.DescribeGroupsRequest) kmsg.Response 
 		if !seen.first(name) {
 			continue
 		}
-		d, err := r.group(name).Describe(ctx)
+		d, err := r.describeGroup(ctx, name, group.Classic)
 		answer := describedGroup(name, d)
 		if errors.Is(err, group.ErrNotFound) {
 			if answer.State = "Dead"; r.version < 6 {
@@ -31,6 +34,17 @@ func (r *request) describeGroups(req *kmsg.DescribeGroupsRequest) kmsg.Response 
 	return resp
 }
 
+func (r *request) describeGroup(ctx context.Context, name string, kind group.Type) (group.Description, error) {
+	d, err := r.group(name).Describe(ctx)
+	if err == nil && d.Type != kind {
+		return group.Description{}, fmt.Errorf("%w on the %s protocol", group.ErrNotFound, kind)
+	}
+	return d, err
+}
+
+// clientHost is an address as Java prints it, which tools expect.
+func clientHost(m group.Member) string { return "/" + m.Host }
+
 func describedGroup(name string, d group.Description) kmsg.DescribeGroupsResponseGroup {
 	answer := kmsg.NewDescribeGroupsResponseGroup()
 	answer.Group, answer.State, answer.ProtocolType = name, string(d.State), d.ProtocolType
@@ -41,8 +55,7 @@ func describedGroup(name string, d group.Description) kmsg.DescribeGroupsRespons
 	}
 	for _, m := range d.Members {
 		member := kmsg.DescribeGroupsResponseGroupMember{
-			MemberID: m.ID, InstanceID: nullIfEmpty(m.InstanceID), ClientID: m.ClientID,
-			ClientHost: "/" + m.Host, // as Java prints an address, which tools expect
+			MemberID: m.ID, InstanceID: nullIfEmpty(m.InstanceID), ClientID: m.ClientID, ClientHost: clientHost(m),
 		}
 		if stable {
 			member.ProtocolMetadata, member.MemberAssignment = m.Metadata, m.Assignment

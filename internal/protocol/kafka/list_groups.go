@@ -7,22 +7,20 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-const classicGroupType = "classic"
-
 // ListGroups, v0 to v5. A client asks every broker for the groups it coordinates.
 func (r *request) listGroups(req *kmsg.ListGroupsRequest) kmsg.Response {
 	ctx, cancel := r.groupContext()
 	defer cancel()
 	passes := func(filter []string, value string) bool {
-		return len(filter) == 0 || slices.ContainsFunc(filter, func(s string) bool { return strings.EqualFold(s, value) })
+		return len(filter) == 0 || slices.ContainsFunc(filter, func(s string) bool { return strings.EqualFold(strings.TrimSpace(s), value) })
 	}
 	groups, err := r.broker.LocalGroups(ctx, r.namespace)
 	resp := kmsg.NewPtrListGroupsResponse()
 	resp.ErrorCode = r.groupCode(err)
 	for _, g := range groups {
-		if passes(req.StatesFilter, string(g.State)) && passes(req.TypesFilter, classicGroupType) {
+		if passes(req.StatesFilter, string(g.State)) && passes(req.TypesFilter, string(g.Type)) {
 			resp.Groups = append(resp.Groups, kmsg.ListGroupsResponseGroup{
-				Group: g.Name, ProtocolType: g.ProtocolType, GroupState: string(g.State), GroupType: classicGroupType,
+				Group: g.Name, ProtocolType: g.ProtocolType, GroupState: string(g.State), GroupType: string(g.Type),
 			})
 		}
 	}

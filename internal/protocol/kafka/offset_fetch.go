@@ -1,9 +1,11 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/millrace-io/millrace/internal/broker"
@@ -17,8 +19,7 @@ type (
 )
 
 // OffsetFetch, v0 to v10. An unknown group, topic name or partition has offset -1
-// and no error. One that a request repeats is answered once. Every offset is
-// stable, since there are no transactions.
+// and no error. One that a request repeats is answered once.
 func (r *request) offsetFetch(req *kmsg.OffsetFetchRequest) kmsg.Response {
 	ctx, cancel := r.groupContext()
 	defer cancel()
@@ -28,7 +29,10 @@ func (r *request) offsetFetch(req *kmsg.OffsetFetchRequest) kmsg.Response {
 	resp, seen := kmsg.NewPtrOffsetFetchResponse(), onlyOnce[string]{}
 	for _, g := range req.Groups {
 		if seen.first(g.Group) {
-			topics, err := r.fetchOffsets(ctx, g)
+			topics, err := r.fetchOffsets(ctx, g, req.RequireStable)
+			if err == nil && r.version >= 9 && (g.MemberID != nil || g.MemberEpoch >= 0) {
+				err = r.group(g.Group).CheckMember(ctx, emptyIfNull(g.MemberID), g.MemberEpoch)
+			}
 			if err != nil {
 				topics = nil
 			}
@@ -46,7 +50,7 @@ func (r *request) offsetFetchOfOneGroup(ctx context.Context, req *kmsg.OffsetFet
 	for i, t := range req.Topics {
 		g.Topics[i] = kmsg.OffsetFetchRequestGroupTopic{Topic: t.Topic, Partitions: t.Partitions}
 	}
-	topics, err := r.fetchOffsets(ctx, g)
+	topics, err := r.fetchOffsets(ctx, g, req.RequireStable)
 
 	resp := kmsg.NewPtrOffsetFetchResponse()
 	if resp.ErrorCode = r.groupCode(err); err != nil && r.version >= 2 {
@@ -55,7 +59,7 @@ func (r *request) offsetFetchOfOneGroup(ctx context.Context, req *kmsg.OffsetFet
 	for _, t := range topics {
 		answer := kmsg.OffsetFetchResponseTopic{Topic: t.Topic}
 		for _, p := range t.Partitions {
-			p.ErrorCode = resp.ErrorCode // v0 and v1 have nowhere else to put it
+			p.ErrorCode = cmp.Or(resp.ErrorCode, p.ErrorCode) // v0 and v1 have nowhere else to put it
 			answer.Partitions = append(answer.Partitions, kmsg.OffsetFetchResponseTopicPartition(p))
 		}
 		resp.Topics = append(resp.Topics, answer)
@@ -64,9 +68,9 @@ func (r *request) offsetFetchOfOneGroup(ctx context.Context, req *kmsg.OffsetFet
 }
 
 // fetchOffsets lists the partitions asked for, even when it fails.
-func (r *request) fetchOffsets(ctx context.Context, g kmsg.OffsetFetchRequestGroup) ([]fetchedTopic, error) {
+func (r *request) fetchOffsets(ctx context.Context, g kmsg.OffsetFetchRequestGroup, stable bool) ([]fetchedTopic, error) {
 	if g.Topics == nil {
-		return r.fetchAllOffsets(ctx, g.Group)
+		return r.fetchAllOffsets(ctx, g.Group, stable)
 	}
 	var (
 		lookup  = r.broker.Lookup(r.namespace)
@@ -84,7 +88,7 @@ func (r *request) fetchOffsets(ctx context.Context, g kmsg.OffsetFetchRequestGro
 			if err == nil && !seen.first(id) {
 				continue
 			}
-			partitions = append(partitions, fetched(group.Offset{Partition: partition.ID{Index: index}, Offset: group.NoOffset, LeaderEpoch: group.NoOffset}))
+			partitions = append(partitions, noOffset(index))
 			switch answer := &partitions[len(partitions)-1]; {
 			case err == nil:
 				ids, answers = append(ids, id), append(answers, answer)
@@ -101,23 +105,33 @@ func (r *request) fetchOffsets(ctx context.Context, g kmsg.OffsetFetchRequestGro
 	}
 	offsets, err := r.group(g.Group).Offsets(ctx, ids)
 	for i, offset := range offsets {
-		*answers[i] = fetched(offset)
+		*answers[i] = fetched(offset, stable)
 	}
 	return topics, err
 }
 
-func (r *request) fetchAllOffsets(ctx context.Context, name string) ([]fetchedTopic, error) {
+func (r *request) fetchAllOffsets(ctx context.Context, name string, stable bool) ([]fetchedTopic, error) {
 	committed, err := r.group(name).AllOffsets(ctx)
 	topics := make([]fetchedTopic, len(committed))
 	for i, t := range committed {
 		topics[i] = fetchedTopic{Topic: broker.ShortName(t.Topic), TopicID: r.topicUUID(t.Topic.ID)}
 		for _, offset := range t.Offsets {
-			topics[i].Partitions = append(topics[i].Partitions, fetched(offset))
+			topics[i].Partitions = append(topics[i].Partitions, fetched(offset, stable))
 		}
 	}
 	return topics, err
 }
 
-func fetched(o group.Offset) fetchedOffset {
+func noOffset(index int32) fetchedOffset {
+	return fetchedOffset{Partition: index, Offset: group.NoOffset, LeaderEpoch: group.NoOffset, Metadata: new("")}
+}
+
+// fetched holds back, if asked to, an offset that a transaction may yet move.
+func fetched(o group.Offset, stable bool) fetchedOffset {
+	if stable && o.Unstable {
+		answer := noOffset(o.Partition.Index)
+		answer.ErrorCode = kerr.UnstableOffsetCommit.Code
+		return answer
+	}
 	return fetchedOffset{Partition: o.Partition.Index, Offset: o.Offset, LeaderEpoch: o.LeaderEpoch, Metadata: new(o.Metadata)}
 }

@@ -15,7 +15,7 @@ func (r *SyncRequest) sizeBytes() int {
 }
 
 // sync answers with the member's assignment, once the leader has sent it.
-func (g *membership) sync(now time.Time, t ticket, r *SyncRequest) {
+func (g *classicGroup) sync(now time.Time, t ticket, r *SyncRequest) {
 	m, err := g.findCurrent(r.Identity, r.Generation)
 	switch {
 	case err != nil:
@@ -48,7 +48,7 @@ func (g *membership) sync(now time.Time, t ticket, r *SyncRequest) {
 	}
 }
 
-func (g *membership) handOut(now time.Time, m *member) {
+func (g *classicGroup) handOut(now time.Time, m *member) {
 	result := SyncResult{ProtocolType: g.protocolType, Protocol: g.protocol, Assignment: m.assignment}
 	g.answer(answer{ticket: m.syncing, memberID: m.id, sync: result})
 	m.syncing = 0

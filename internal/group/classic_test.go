@@ -11,7 +11,7 @@ import (
 type chaos struct {
 	t       *testing.T
 	random  *rand.Rand
-	g       *membership
+	g       *classicGroup
 	now     time.Time
 	last    ticket
 	waiting map[ticket]bool
@@ -54,9 +54,7 @@ func (c *chaos) step() {
 	case n < 19:
 		c.pass(pick(c.random, gatherDelay, time.Second, session/2))
 	case c.saved != nil && c.random.IntN(4) == 0:
-		row, err := decodeRow(c.now, rowKey(billing, membershipRow), c.saved)
-		want(c.t, err, nil)
-		c.g = row.membership
+		c.g = readClassicGroup(c.now, &reader{rest: c.saved[len(membershipValue(classicTag, 0)):]})
 		clear(c.waiting)
 	}
 	c.check()
@@ -80,7 +78,7 @@ func (c *chaos) pass(d time.Duration) {
 func (c *chaos) check() {
 	g, todo := c.g, c.g.takeEffects()
 	if todo.save {
-		c.saved = encodeMembership(g)
+		c.saved = g.changedRows(billing, 0)[0].Value
 	}
 	if todo.rebalanced {
 		equal(c.t, "generation was used before", c.announced[g.generation], false)
@@ -96,13 +94,13 @@ func (c *chaos) check() {
 		size += m.offeredBytes()
 		equal(c.t, "member by id", g.byID[m.id], m)
 		equal(c.t, "waits to join in "+string(g.state), m.joining != 0 && g.state != Joining, false)
-		equal(c.t, "waits to sync in "+string(g.state), m.syncing != 0 && g.state != Assigning, false)
+		equal(c.t, "waits to sync in "+string(g.state), m.syncing != 0 && g.state != Syncing, false)
 	}
 	equal(c.t, "calls held", held, len(c.waiting))
 	equal(c.t, "size", g.offeredBytes, size)
 	equal(c.t, "members by id", len(g.byID), len(g.members))
 	equal(c.t, "empty", g.state == Empty, len(g.members) == 0)
-	if g.state == Assigning || g.state == Stable {
+	if g.state == Syncing || g.state == Stable {
 		equal(c.t, "the leader is a member", g.byID[g.leader] != nil, true)
 		equal(c.t, "all offer the protocol", g.allOffer(g.protocol, nil), true)
 	}
@@ -113,7 +111,7 @@ func TestEveryCallIsAnsweredOnceAndAnAbandonedGroupEmpties(t *testing.T) {
 	for seed := range uint64(200) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			c := &chaos{
-				t: t, random: rand.New(rand.NewPCG(seed, 0)), g: newMembership(), now: time.Unix(1, 0),
+				t: t, random: rand.New(rand.NewPCG(seed, 0)), g: newClassicGroup(), now: time.Unix(1, 0),
 				waiting: map[ticket]bool{}, known: []Identity{{}}, announced: map[int32]bool{},
 			}
 			for range 500 {
@@ -131,7 +129,7 @@ func TestEveryCallIsAnsweredOnceAndAnAbandonedGroupEmpties(t *testing.T) {
 }
 
 func TestGroupRefusesMembersPastItsLimit(t *testing.T) {
-	g, r := newMembership(), joinRequest(Identity{})
+	g, r := newClassicGroup(), joinRequest(Identity{})
 	r.TwoStep = true
 	for i := range MaxMembers + 1 {
 		g.join(time.Unix(1, 0), ticket(i+1), &r, fmt.Sprint(i))

@@ -1,7 +1,6 @@
 package group
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 	"time"
@@ -36,7 +35,7 @@ func (r *JoinRequest) check() error {
 }
 
 // growth returns how many more bytes the members would take after r.
-func (g *membership) growth(r *JoinRequest) int {
+func (g *classicGroup) growth(r *JoinRequest) int {
 	n := offeredBytes(r.InstanceID, r.ClientID, r.Protocols)
 	if m := g.predecessor(r); m != nil {
 		n -= m.offeredBytes()
@@ -45,7 +44,7 @@ func (g *membership) growth(r *JoinRequest) int {
 }
 
 // predecessor returns the member that r would update or replace, if any.
-func (g *membership) predecessor(r *JoinRequest) *member {
+func (g *classicGroup) predecessor(r *JoinRequest) *member {
 	if r.InstanceID != "" {
 		return g.instances[r.InstanceID]
 	}
@@ -54,7 +53,7 @@ func (g *membership) predecessor(r *JoinRequest) *member {
 
 // join handles a checked request, whose bytes it keeps. freshID is an id that
 // no member has ever had, for use if the caller needs one.
-func (g *membership) join(now time.Time, t ticket, r *JoinRequest, freshID string) {
+func (g *classicGroup) join(now time.Time, t ticket, r *JoinRequest, freshID string) {
 	m := g.predecessor(r)
 	_, pending := g.pending[r.MemberID]
 	if err := g.admit(r, m, pending); err != nil {
@@ -81,7 +80,7 @@ func (g *membership) join(now time.Time, t ticket, r *JoinRequest, freshID strin
 	g.finishJoining(now)
 }
 
-func (g *membership) admit(r *JoinRequest, predecessor *member, pending bool) error {
+func (g *classicGroup) admit(r *JoinRequest, predecessor *member, pending bool) error {
 	if r.MemberID != "" && (predecessor != nil || !pending) {
 		if _, err := g.find(r.Identity); err != nil {
 			return err
@@ -101,7 +100,7 @@ func (g *membership) admit(r *JoinRequest, predecessor *member, pending bool) er
 	return nil
 }
 
-func (g *membership) allOffer(protocol string, except *member) bool {
+func (g *classicGroup) allOffer(protocol string, except *member) bool {
 	for _, m := range g.members {
 		if _, ok := offer(m.protocols, protocol); !ok && m != except {
 			return false
@@ -111,7 +110,7 @@ func (g *membership) allOffer(protocol string, except *member) bool {
 }
 
 // enrol adds a new member.
-func (g *membership) enrol(now time.Time, t ticket, r *JoinRequest, id string) {
+func (g *classicGroup) enrol(now time.Time, t ticket, r *JoinRequest, id string) {
 	m := &member{id: id, instanceID: r.InstanceID}
 	g.add(m)
 	g.update(now, m, r)
@@ -128,14 +127,12 @@ func (g *membership) enrol(now time.Time, t ticket, r *JoinRequest, id string) {
 
 // rejoin handles a member that the group knows. One that has merely missed its
 // answer gets it again, and disturbs nobody.
-func (g *membership) rejoin(now time.Time, t ticket, m *member, r *JoinRequest) {
-	same := slices.EqualFunc(m.protocols, r.Protocols, func(a, b Protocol) bool {
-		return a.Name == b.Name && bytes.Equal(a.Metadata, b.Metadata)
-	})
+func (g *classicGroup) rejoin(now time.Time, t ticket, m *member, r *JoinRequest) {
+	same := sameProtocols(m.protocols, r.Protocols)
 	g.update(now, m, r)
 	// A leader joins again when it sees a reason to assign anew, such as more
 	// partitions, which its own metadata does not show.
-	if same && (g.state == Assigning || g.state == Stable && m.id != g.leader) {
+	if same && (g.state == Syncing || g.state == Stable && m.id != g.leader) {
 		g.answer(g.joined(t, m))
 		return
 	}
@@ -144,7 +141,7 @@ func (g *membership) rejoin(now time.Time, t ticket, m *member, r *JoinRequest) 
 
 // replace gives a static member's place to its next incarnation, and fences the
 // last. A stable group goes on undisturbed if the assignment still fits.
-func (g *membership) replace(now time.Time, t ticket, m *member, r *JoinRequest, id string) {
+func (g *classicGroup) replace(now time.Time, t ticket, m *member, r *JoinRequest, id string) {
 	g.dismiss(m, ErrFenced)
 	leaderBefore := g.leader
 	if g.leader == m.id {
@@ -157,7 +154,7 @@ func (g *membership) replace(now time.Time, t ticket, m *member, r *JoinRequest,
 	before, _ := offer(m.protocols, g.protocol)
 	after, _ := offer(r.Protocols, g.protocol)
 	g.update(now, m, r)
-	// While Assigning, the leader is working with the old id.
+	// While Syncing, the leader is working with the old id.
 	if g.state != Stable || g.chooseProtocol() != g.protocol || !sameTopics(g.protocolType, before, after) {
 		g.await(now, t, m)
 		return
@@ -175,7 +172,7 @@ func (g *membership) replace(now time.Time, t ticket, m *member, r *JoinRequest,
 	g.answer(a)
 }
 
-func (g *membership) update(now time.Time, m *member, r *JoinRequest) {
+func (g *classicGroup) update(now time.Time, m *member, r *JoinRequest) {
 	g.offeredBytes -= m.offeredBytes()
 	m.clientID, m.host, m.protocols = r.ClientID, r.Host, r.Protocols
 	m.sessionTimeout, m.rebalanceTimeout = r.SessionTimeout, r.RebalanceTimeout
@@ -187,14 +184,14 @@ func (g *membership) update(now time.Time, m *member, r *JoinRequest) {
 }
 
 // await has m wait for the next generation.
-func (g *membership) await(now time.Time, t ticket, m *member) {
+func (g *classicGroup) await(now time.Time, t ticket, m *member) {
 	g.fail(m.joining, ErrRebalancing)
 	m.joining = t
 	g.rebalance(now)
 }
 
 // rebalance asks every member to join again, unless they have been asked.
-func (g *membership) rebalance(now time.Time) {
+func (g *classicGroup) rebalance(now time.Time) {
 	if g.state == Joining {
 		return
 	}
@@ -209,7 +206,7 @@ func (g *membership) rebalance(now time.Time) {
 	}
 }
 
-func (g *membership) rebalanceTimeout() time.Duration {
+func (g *classicGroup) rebalanceTimeout() time.Duration {
 	var longest time.Duration
 	for _, m := range g.members {
 		longest = max(longest, m.rebalanceTimeout)
@@ -218,7 +215,7 @@ func (g *membership) rebalanceTimeout() time.Duration {
 }
 
 // finishJoining starts the next generation if nobody is left to wait for.
-func (g *membership) finishJoining(now time.Time) {
+func (g *classicGroup) finishJoining(now time.Time) {
 	if g.state != Joining {
 		return
 	}
@@ -231,7 +228,7 @@ func (g *membership) finishJoining(now time.Time) {
 	}
 }
 
-func (g *membership) startGeneration(now time.Time) {
+func (g *classicGroup) startGeneration(now time.Time) {
 	g.gatherUntil = time.Time{}
 	g.deadline = now.Add(g.rebalanceTimeout())
 	present := slices.IndexFunc(g.members, func(m *member) bool { return m.joining != 0 })
@@ -247,7 +244,7 @@ func (g *membership) startGeneration(now time.Time) {
 	if leader := g.byID[g.leader]; leader == nil || leader.joining == 0 {
 		g.leader = g.members[present].id
 	}
-	g.state, g.protocol = Assigning, g.chooseProtocol()
+	g.state, g.protocol = Syncing, g.chooseProtocol()
 	g.effects.rebalanced = true
 	for _, m := range g.members {
 		m.assignment, m.owesSync = nil, true
@@ -263,7 +260,7 @@ func (g *membership) startGeneration(now time.Time) {
 
 // chooseProtocol has each member vote for its favourite among the protocols
 // that all offer. The oldest member's preference breaks a tie.
-func (g *membership) chooseProtocol() string {
+func (g *classicGroup) chooseProtocol() string {
 	var common []string
 	for _, p := range g.members[0].protocols {
 		if g.allOffer(p.Name, nil) {
@@ -283,7 +280,7 @@ func (g *membership) chooseProtocol() string {
 }
 
 // joined returns the answer that tells m of the current generation.
-func (g *membership) joined(t ticket, m *member) answer {
+func (g *classicGroup) joined(t ticket, m *member) answer {
 	result := JoinResult{
 		MemberID: m.id, Generation: g.generation, Leader: g.leader,
 		ProtocolType: g.protocolType, Protocol: g.protocol,

@@ -1,0 +1,86 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/millrace-io/millrace/internal/group"
+)
+
+type alterGroupRequest struct {
+	Key    group.Key            `json:"key"`
+	Change group.SettingsChange `json:"change"`
+}
+
+var (
+	groupSettingsCall = ownerCall[group.Key, map[string]string]{"group.settings",
+		func(b *Broker, ctx context.Context, key group.Key) (map[string]string, error) {
+			return b.config.Groups.Settings(ctx, key)
+		}}
+	alterGroupCall = ownerCall[alterGroupRequest, struct{}]{"group.alter",
+		func(b *Broker, ctx context.Context, r alterGroupRequest) (struct{}, error) {
+			return struct{}{}, b.config.Groups.AlterSettings(ctx, r.Key, r.Change)
+		}}
+	configuredGroupsCall = ownerCall[listGroupsRequest, []string]{"group.configured",
+		func(b *Broker, ctx context.Context, r listGroupsRequest) ([]string, error) {
+			return b.config.Groups.Configured(ctx, r.Namespace, r.Index)
+		}}
+)
+
+// GroupSettings returns every setting of a group, which need not exist. Like the
+// calls below, it works on any node.
+func (b *Broker) GroupSettings(ctx context.Context, namespace, name string) ([]Setting, error) {
+	key, err := b.subscriptionKey(ctx, namespace, name)
+	if err != nil {
+		return nil, groupSettingsError(err)
+	}
+	values, err := groupSettingsCall.at(ctx, b, key.Partition(), key)
+	if err != nil {
+		return nil, groupSettingsError(err)
+	}
+	var settings []Setting
+	for _, d := range group.Definitions() {
+		fallback := strconv.FormatInt(d.Default.Milliseconds(), 10)
+		value, set := values[d.Name]
+		settings = append(settings, Setting{Name: d.Name, Value: cmp.Or(value, fallback), Default: fallback, Type: Int, Doc: d.Doc, Set: set})
+	}
+	return settings, nil
+}
+
+// AlterGroup changes a group's settings. They may be set before it exists, and
+// they outlive it.
+func (b *Broker) AlterGroup(ctx context.Context, namespace, name string, change Alteration) error {
+	if len(change.Append)+len(change.Subtract) > 0 {
+		return fmt.Errorf("%w: no setting of a group is a list", ErrInvalidSetting)
+	}
+	key, err := b.subscriptionKey(ctx, namespace, name)
+	if err == nil {
+		_, err = alterGroupCall.at(ctx, b, key.Partition(), alterGroupRequest{key, group.SettingsChange{
+			Set: change.Set, Unset: change.Unset, Replace: change.Replace, DryRun: change.DryRun,
+		}})
+	}
+	return groupSettingsError(err)
+}
+
+// GroupsWithSettings returns the sorted names of the groups that have any set.
+func (b *Broker) GroupsWithSettings(ctx context.Context, namespace string) ([]string, error) {
+	names, err := atEveryHome(ctx, b, namespace, configuredGroupsCall)
+	slices.Sort(names)
+	return names, groupSettingsError(err)
+}
+
+// groupSettingsError gives a failure the terms of those about topics' settings.
+func groupSettingsError(err error) error {
+	switch {
+	case err == nil, errors.Is(err, group.ErrInvalidName), errors.Is(err, ErrInvalidName):
+		return err
+	case errors.Is(err, group.ErrInvalidSetting), errors.Is(err, group.ErrFull):
+		return fmt.Errorf("%w: %s", ErrInvalidSetting, strings.TrimPrefix(err.Error(), group.ErrInvalidSetting.Error()+": "))
+	}
+	return unavailable(err)
+}
