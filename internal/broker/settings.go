@@ -129,7 +129,7 @@ var definitions = []definition{
 	{"local.retention.ms", "-2", long(-2), noRemote},
 	{"local.retention.bytes", "-2", long(-2), noRemote},
 	{"remote.copy.lag.ms", "0", long(-1), noRemote},
-	{"remote.copy.lag.bytes", "0", long(-1), noRemote},
+	{"remote.copy.lag.bytes", "-1", long(-1), noRemote},
 	{"remote.log.copy.disable", "false", anyTruth, noRemote},
 	{"remote.log.delete.on.disable", "false", anyTruth, noRemote},
 	{"leader.replication.throttled.replicas", "", anyList, noThrottle},
@@ -141,8 +141,10 @@ var definitions = []definition{
 // fixed when the topic is created.
 func choosesClass(name string) bool { return name == durability || name == pool }
 
-// refused holds the topic settings that Kafka 4 dropped, and why each is not accepted.
+// refused holds Kafka's other topic settings, and why each is not accepted.
 var refused = map[string]string{
+	"errors.deadletterqueue.group.enable": "share groups are not served",
+	"max.decompressed.message.bytes":      "one limit on expanded batches applies to every topic",
 	"message.format.version":              "only message format 2 is stored",
 	"message.timestamp.difference.max.ms": "use message.timestamp.before.max.ms and message.timestamp.after.max.ms",
 }

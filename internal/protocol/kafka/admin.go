@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -14,9 +15,13 @@ func (c *conn) adminContext(timeoutMillis int32) (context.Context, context.Cance
 	return context.WithTimeout(c.ctx, min(max(time.Duration(timeoutMillis)*time.Millisecond, shortest), longest))
 }
 
+// errRepeatedAgain lets a response name a topic only once, as clients expect.
+var errRepeatedAgain = fmt.Errorf("%w", errRepeated)
+
 // changeAll makes a request's changes several at a time, so that the metadata
 // store can sync them together, and returns each one's error. Changes that share
-// a key are all refused, since they have no order.
+// a key are all refused, since they have no order: the first with errRepeated, and
+// the rest with errRepeatedAgain.
 func changeAll[Item any, Key comparable](c *conn, timeoutMillis int32, items []Item, key func(Item) Key, change func(ctx context.Context, i int) error) []error {
 	const atOnce = 16
 	ctx, cancel := c.adminContext(timeoutMillis)
@@ -29,8 +34,12 @@ func changeAll[Item any, Key comparable](c *conn, timeoutMillis int32, items []I
 	var changes errgroup.Group
 	changes.SetLimit(atOnce)
 	for i, item := range items {
-		if named[key(item)] > 1 {
-			errs[i] = errRepeated
+		switch n := named[key(item)]; {
+		case n == 0:
+			errs[i] = errRepeatedAgain
+			continue
+		case n > 1:
+			errs[i], named[key(item)] = errRepeated, 0
 			continue
 		}
 		changes.Go(func() error {

@@ -43,7 +43,7 @@ func TestTooNewApiVersionsIsToldWhatToUse(t *testing.T) {
 	resp := receive[*kmsg.ApiVersionsResponse](c, &kmsg.ApiVersionsRequest{})
 	c.code("error", resp.ErrorCode, kerr.UnsupportedVersion)
 	i := slices.IndexFunc(resp.ApiKeys, func(k kmsg.ApiVersionsResponseApiKey) bool { return k.ApiKey == kmsg.ApiVersions.Int16() })
-	resp = call[*kmsg.ApiVersionsResponse](c, &kmsg.ApiVersionsRequest{Version: resp.ApiKeys[i].MaxVersion})
+	resp = call[*kmsg.ApiVersionsResponse](c, &kmsg.ApiVersionsRequest{Version: resp.ApiKeys[i].MaxVersion, NodeID: -1})
 	c.code("retry", resp.ErrorCode, nil)
 	c.equal("Produce starts at", resp.ApiKeys[0].MinVersion, 0)
 

@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -27,7 +28,10 @@ func (r *request) alterConfigs(req *kmsg.AlterConfigsRequest) kmsg.Response {
 	errs := changeAll(r.conn, alterTimeoutMillis, req.Resources, key, func(ctx context.Context, i int) error {
 		change := broker.Alteration{Set: map[string]string{}, Replace: true, DryRun: req.ValidateOnly}
 		for _, c := range req.Resources[i].Configs {
-			if err := setConfig(change.Set, c.Name, c.Value); err != nil {
+			if _, repeated := change.Set[c.Name]; repeated {
+				return errRepeated
+			}
+			if err := putValue(change.Set, c.Name, c.Value); err != nil {
 				return err
 			}
 		}
@@ -41,6 +45,14 @@ func (r *request) alterConfigs(req *kmsg.AlterConfigsRequest) kmsg.Response {
 		})
 	}
 	return resp
+}
+
+func putValue(values map[string]string, name string, value *string) error {
+	if value == nil {
+		return refuse(kerr.InvalidRequest, fmt.Sprintf("%.100q has no value", name))
+	}
+	values[name] = *value
+	return nil
 }
 
 func (r *request) alter(ctx context.Context, resource configResource, change broker.Alteration) error {

@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -21,10 +22,13 @@ func (r *request) createPartitions(req *kmsg.CreatePartitionsRequest) kmsg.Respo
 			return fmt.Errorf("%w: 0", broker.ErrInvalidPartitions)
 		}
 		_, _, err := r.broker.AlterTopic(ctx, r.namespace, t.Topic, broker.Alteration{Partitions: t.Count, DryRun: req.ValidateOnly})
-		return err
+		return badNameAsUnknown(err, t.Topic)
 	})
 	resp := kmsg.NewPtrCreatePartitionsResponse()
 	for i, t := range req.Topics {
+		if errors.Is(errs[i], errRepeatedAgain) {
+			continue
+		}
 		code, message := r.explain(errs[i])
 		resp.Topics = append(resp.Topics, kmsg.CreatePartitionsResponseTopic{Topic: t.Topic, ErrorCode: code, ErrorMessage: message})
 	}

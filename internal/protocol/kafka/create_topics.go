@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -22,11 +23,20 @@ func (r *request) createTopics(req *kmsg.CreateTopicsRequest) kmsg.Response {
 		if spec.DryRun = req.ValidateOnly; err == nil {
 			created[i], err = r.broker.CreateTopic(ctx, r.namespace, spec)
 		}
+		// Clients that make sure of a topic go on only after this error, so it comes first.
+		if err != nil && !errors.Is(err, broker.ErrUnavailable) {
+			if _, missing := r.broker.Topic(ctx, r.namespace, req.Topics[i].Topic); missing == nil {
+				return fmt.Errorf("%w: %s", broker.ErrTopicExists, req.Topics[i].Topic)
+			}
+		}
 		return err
 	})
 
 	resp := kmsg.NewPtrCreateTopicsResponse()
 	for i, topic := range created {
+		if errors.Is(errs[i], errRepeatedAgain) {
+			continue
+		}
 		out := kmsg.NewCreateTopicsResponseTopic()
 		out.Topic = req.Topics[i].Topic
 		if out.ErrorCode, out.ErrorMessage = r.explain(errs[i]); errs[i] == nil {

@@ -18,7 +18,7 @@ func (r *request) deleteTopics(req *kmsg.DeleteTopicsRequest) kmsg.Response {
 		refs = append(refs, topicRef{name: name})
 	}
 	for _, t := range req.Topics {
-		ref := topicRef{uuid: t.TopicID, byID: t.TopicID != [16]byte{}}
+		ref := topicRef{uuid: t.TopicID, byID: t.TopicID != [16]byte{} || t.Topic == nil}
 		if t.Topic != nil {
 			ref.name = *t.Topic
 		}
@@ -32,10 +32,13 @@ func (r *request) deleteTopics(req *kmsg.DeleteTopicsRequest) kmsg.Response {
 
 	resp := kmsg.NewPtrDeleteTopicsResponse()
 	for i, ref := range refs {
+		if errors.Is(errs[i], errRepeatedAgain) {
+			continue
+		}
 		out := kmsg.DeleteTopicsResponseTopic{TopicID: ref.uuid}
 		if out.ErrorCode, out.ErrorMessage = r.explain(errs[i]); errs[i] == nil {
 			out.Topic, out.TopicID = new(broker.ShortName(deleted[i])), r.topicUUID(deleted[i].ID)
-		} else if !ref.byID {
+		} else if !ref.byID || ref.name != "" {
 			out.Topic = &ref.name
 		}
 		resp.Topics = append(resp.Topics, out)
@@ -45,10 +48,11 @@ func (r *request) deleteTopics(req *kmsg.DeleteTopicsRequest) kmsg.Response {
 
 func (r *request) deleteTopic(ctx context.Context, ref topicRef) (*catalog.Topic, error) {
 	if !ref.byID {
-		return r.broker.DeleteTopic(ctx, r.namespace, ref.name, false)
+		topic, err := r.broker.DeleteTopic(ctx, r.namespace, ref.name, false)
+		return topic, badNameAsUnknown(err, ref.name)
 	}
-	if ref.name != "" {
-		return nil, refuse(kerr.InvalidRequest, "give a topic's name or its id, not both")
+	if ref.name != "" || ref.uuid == [16]byte{} {
+		return nil, refuse(kerr.InvalidRequest, "give either a topic's name or its id")
 	}
 	lookup := r.broker.Lookup(r.namespace)
 	topic, err := r.topicByUUID(&lookup, ref.uuid)

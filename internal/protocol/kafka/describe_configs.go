@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -102,7 +103,11 @@ func describeSetting(req *kmsg.DescribeConfigsRequest, kind kmsg.ConfigResourceT
 		if s.Set {
 			out.ConfigSynonyms = []synonym{{Name: s.Name, Value: out.Value, Source: out.Source}}
 		}
-		out.ConfigSynonyms = append(out.ConfigSynonyms, synonym{Name: s.Name, Value: new(s.Default), Source: kmsg.ConfigSourceDefaultConfig})
+		name := s.Name
+		if kind == kmsg.ConfigResourceTypeTopic {
+			name = cmp.Or(topicDefaults[name], name)
+		}
+		out.ConfigSynonyms = append(out.ConfigSynonyms, synonym{Name: name, Value: new(s.Default), Source: kmsg.ConfigSourceDefaultConfig})
 	}
 	return out
 }

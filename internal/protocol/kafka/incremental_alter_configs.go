@@ -41,13 +41,13 @@ func alteration(configs []kmsg.IncrementalAlterConfigsRequestResourceConfig) (br
 		case seen[c.Name]:
 			err = errRepeated
 		case c.Op == kmsg.IncrementalAlterConfigOpSet:
-			err = setConfig(change.Set, c.Name, c.Value)
+			err = putValue(change.Set, c.Name, c.Value)
 		case c.Op == kmsg.IncrementalAlterConfigOpDelete:
 			change.Unset = append(change.Unset, c.Name)
 		case c.Op == kmsg.IncrementalAlterConfigOpAppend:
-			err = setConfig(change.Append, c.Name, c.Value)
+			err = putValue(change.Append, c.Name, c.Value)
 		case c.Op == kmsg.IncrementalAlterConfigOpSubtract:
-			err = setConfig(change.Subtract, c.Name, c.Value)
+			err = putValue(change.Subtract, c.Name, c.Value)
 		default:
 			err = refuse(kerr.InvalidRequest, fmt.Sprintf("operation %d is unknown", c.Op))
 		}

@@ -53,14 +53,19 @@ func (c *conn) allTopics() ([]*catalog.Topic, error) {
 	return append(topics, c.broker.InternalTopics()...), err
 }
 
+// badNameAsUnknown serves the requests for which Kafka does not check names.
+func badNameAsUnknown(err error, name string) error {
+	if errors.Is(err, broker.ErrInvalidName) && broker.CheckName(name) != nil {
+		return broker.ErrUnknownTopic
+	}
+	return err
+}
+
 // namedPartition finds a partition for a request that any node answers.
 func (c *conn) namedPartition(lookup *broker.Lookup, name string, index int32) (partition.ID, error) {
 	topic, err := lookup.Topic(c.ctx, name)
-	if errors.Is(err, broker.ErrInvalidName) {
-		err = broker.ErrUnknownTopic
-	}
 	if err != nil {
-		return partition.ID{}, err
+		return partition.ID{}, badNameAsUnknown(err, name)
 	}
 	return lookup.Partition(c.ctx, topic, index)
 }
@@ -69,10 +74,7 @@ func (c *conn) namedPartition(lookup *broker.Lookup, name string, index int32) (
 // Clients expect only a few errors from those.
 func (c *conn) dataTopic(lookup *broker.Lookup, ref topicRef) (*catalog.Topic, error) {
 	topic, err := c.findTopic(lookup, ref)
-	if errors.Is(err, broker.ErrInvalidName) {
-		err = broker.ErrUnknownTopic
-	}
-	return topic, unsureAsNotOwner(err)
+	return topic, unsureAsNotOwner(badNameAsUnknown(err, ref.name))
 }
 
 // dataPartition goes on from dataTopic's results.
