@@ -67,8 +67,7 @@ func (t *Topic) Timestamps() (appendTime bool, maxBefore, maxAfter int64) {
 	if t.Settings["message.timestamp.type"] == "LogAppendTime" {
 		return true, math.MaxInt64, math.MaxInt64
 	}
-	either := t.number("message.timestamp.difference.max.ms", math.MaxInt64)
-	return false, t.number("message.timestamp.before.max.ms", either), t.number("message.timestamp.after.max.ms", either)
+	return false, t.number("message.timestamp.before.max.ms", math.MaxInt64), t.number("message.timestamp.after.max.ms", math.MaxInt64)
 }
 
 // DedupMillis returns how long a message's id is remembered.
