@@ -11,7 +11,6 @@ import (
 
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/partition"
-	"github.com/millrace-io/millrace/internal/route"
 )
 
 // callTimeout is when a client gives up on a node, and tries again elsewhere.
@@ -24,16 +23,24 @@ type topic struct {
 }
 
 // startClients fills each class with topics that keep their data and topics that
-// lose it, so that their shared ledgers die in part.
+// lose it, so that their shared ledgers die in part. Journals lose data too, and
+// take the place of the latter.
 func (w *world) startClients(ctx context.Context, d *dice) {
 	for _, class := range w.classes {
 		keeps := w.startTopic(ctx, d.fork(), class, pick(d, nil, map[string]string{"retention.ms": "-1"}))
 		keeper := &stateKeeper{client: w.newClient(d), history: keeps.partitions[0]}
 		w.stateKeepers = append(w.stateKeepers, keeper)
 		w.clients.Go(func() { keeper.run(ctx) })
+		if w.transactions {
+			continue
+		}
 		w.startTopic(ctx, d.fork(), class, pick(d,
 			map[string]string{"retention.ms": strconv.Itoa(d.between(300, 4000))},
 			map[string]string{"retention.ms": "-1", "retention.bytes": strconv.Itoa(d.between(1, 64<<10))}))
+	}
+	if w.transactions {
+		w.startJournals(ctx, d.fork())
+		return
 	}
 	d = d.fork()
 	w.clients.Go(func() {
@@ -46,15 +53,11 @@ func (w *world) startClients(ctx context.Context, d *dice) {
 }
 
 func (w *world) startTopic(ctx context.Context, d *dice, class catalog.Class, settings map[string]string) *topic {
-	w.mu.Lock()
-	id := catalog.FirstTopicID + partition.TopicID(len(w.topics))
-	t := &topic{Topic: &catalog.Topic{ID: id, Name: fmt.Sprintf("topic%d", id), Partitions: int32(d.between(1, 4)), Class: class, Settings: settings}}
+	t := &topic{Topic: &catalog.Topic{Partitions: int32(d.between(1, 4)), Class: class, Settings: settings}}
+	w.addTopic(t)
 	for i := range t.Partitions {
 		t.partitions = append(t.partitions, newHistory(w, t, i))
 	}
-	w.topics = append(w.topics, t)
-	w.mu.Unlock()
-	w.commit(w.catalog.Topics.Put(t.Topic))
 	for _, idempotent := range []bool{true, d.chance(0.5)} {
 		p := newProducer(w.newClient(d), t, idempotent)
 		w.clients.Go(func() { p.run(ctx) })
@@ -66,6 +69,16 @@ func (w *world) startTopic(ctx context.Context, d *dice, class catalog.Class, se
 		}
 	})
 	return t
+}
+
+// addTopic gives a topic its id and name, and creates it.
+func (w *world) addTopic(t *topic) {
+	w.mu.Lock()
+	t.ID = catalog.FirstTopicID + partition.TopicID(len(w.topics))
+	t.Name = fmt.Sprintf("%s/topic%d", namespace, t.ID)
+	w.topics = append(w.topics, t)
+	w.mu.Unlock()
+	w.commit(w.catalog.Topics.Put(t.Topic))
 }
 
 func (w *world) deleteTopic(t *topic) {
@@ -89,8 +102,8 @@ func (c *client) rest(ctx context.Context) bool {
 	return sleep(ctx, time.Millisecond+c.dice.upTo(c.pause))
 }
 
-// connect returns a nil router if the owner is down.
-func (c *client) connect(id partition.ID) (*machine, *route.Router) {
+// connect returns no services if the owner is down.
+func (c *client) connect(id partition.ID) (*machine, *services) {
 	if c.owners[id] == nil || c.dice.chance(0.2) {
 		s, ok := c.catalog.Locate(id)
 		if !ok {
@@ -99,22 +112,22 @@ func (c *client) connect(id partition.ID) (*machine, *route.Router) {
 		c.owners[id] = c.machines[s.Owner-1]
 	}
 	m := c.owners[id]
-	router := m.serving()
-	if router == nil {
+	node := m.serving()
+	if node == nil {
 		delete(c.owners, id)
 	}
-	return m, router
+	return m, node
 }
 
 // call runs do at the partition's owner.
-func (c *client) call(id partition.ID, do func(context.Context, *route.Router) error) error {
-	_, router := c.connect(id)
-	if router == nil {
+func (c *client) call(id partition.ID, do func(context.Context, *services) error) error {
+	_, node := c.connect(id)
+	if node == nil {
 		return errors.New("the owner is down")
 	}
 	ctx, cancel := context.WithTimeout(c.ctx, callTimeout)
 	defer cancel()
-	err := do(ctx, router)
+	err := do(ctx, node)
 	if err != nil {
 		delete(c.owners, id)
 	}
@@ -123,8 +136,8 @@ func (c *client) call(id partition.ID, do func(context.Context, *route.Router) e
 
 func (c *client) bounds(h *history) (got partition.Bounds, err error) {
 	before := h.seen()
-	err = c.call(h.id, func(ctx context.Context, router *route.Router) error {
-		if got, err = router.Bounds(ctx, h.id); err == nil {
+	err = c.call(h.id, func(ctx context.Context, node *services) error {
+		if got, err = node.router.Bounds(ctx, h.id); err == nil {
 			h.confirmed(before, got)
 		}
 		return err
@@ -136,8 +149,8 @@ func (c *client) read(h *history, offset int64, maxBytes int, visit func(*partit
 	var batches partition.Batches
 	defer batches.Release()
 	before := h.seen()
-	err = c.call(h.id, func(ctx context.Context, router *route.Router) error {
-		bounds, err := router.Read(ctx, h.id, offset, maxBytes, &batches)
+	err = c.call(h.id, func(ctx context.Context, node *services) error {
+		bounds, err := node.router.Read(ctx, h.id, offset, maxBytes, &batches)
 		if errors.Is(err, partition.ErrOutOfRange) {
 			h.confirmed(before, bounds)
 		} else if err == nil && len(batches.List) == 0 && offset < bounds.End {
@@ -243,8 +256,8 @@ type request struct {
 // first, and waits a while for the answers. It returns the last failure.
 func (p *producer) round(first *lane, more bool) (failure error) {
 	const window = 5
-	m, router := p.connect(first.id)
-	if router == nil {
+	m, node := p.connect(first.id)
+	if node == nil {
 		return errors.New("the owner is down")
 	}
 	ctx, cancel := context.WithTimeout(p.ctx, callTimeout)
@@ -275,7 +288,7 @@ func (p *producer) round(first *lane, more bool) (failure error) {
 		}
 		requests = append(requests, r)
 		end := r.lanes[0].seen().End
-		accepted := router.Append(ctx, r.appends, func() {
+		accepted := node.router.Append(ctx, r.appends, func() {
 			for j, a := range r.appends {
 				if a.Err != nil {
 					failed.Store(true)

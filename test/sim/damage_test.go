@@ -22,10 +22,14 @@ type replicaFile struct {
 
 func filesOn(d *simdisk.Disk) (files []replicaFile) {
 	identity := d.Synced("disk.json")
+	if len(identity) == 0 {
+		return nil
+	}
+	diskID := parse[store.Identity](identity).Disk
 	for _, name := range d.Names() {
 		digits, _, _ := strings.Cut(name, ".")
-		if id, err := strconv.ParseUint(digits, 10, 64); err == nil && len(identity) > 0 {
-			files = append(files, replicaFile{d, parse[store.Identity](identity).Disk, name, catalog.LedgerID(id)})
+		if id, err := strconv.ParseUint(digits, 10, 64); err == nil {
+			files = append(files, replicaFile{d, diskID, name, catalog.LedgerID(id)})
 		}
 	}
 	return files

@@ -131,8 +131,8 @@ func (s strike) shutDown() {
 func (s strike) reopen() {
 	for range s.dice.between(1, 5) {
 		for _, was := range s.catalog.Shards.All() {
-			if router := s.victim.serving(); router != nil && was.Value.Owner == s.victim.id {
-				_ = router.Assign(s.storm, was, s.victim.id) // it may lose a race, as any bid may
+			if node := s.victim.serving(); node != nil && was.Value.Owner == s.victim.id {
+				_ = node.router.Assign(s.storm, was, s.victim.id) // it may lose a race, as any bid may
 			}
 		}
 		sleep(s.storm, s.dice.upTo(time.Second))
@@ -217,8 +217,8 @@ func (s strike) usurp() {
 	for range s.dice.between(1, 3) {
 		for _, was := range shards {
 			to, now := pick(s.dice, s.others()...), s.catalog.Shards.Get(was.Value.ID)
-			if router := to.serving(); router != nil && now.Exists() {
-				_ = router.Assign(s.storm, now, to.id) // it may lose a race, as any bid may
+			if node := to.serving(); node != nil && now.Exists() {
+				_ = node.router.Assign(s.storm, now, to.id) // it may lose a race, as any bid may
 			}
 		}
 		sleep(s.storm, s.dice.upTo(10*(s.diskLatency+s.metaLatency)))

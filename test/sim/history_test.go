@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -34,14 +35,17 @@ func (b *batch) String() string {
 }
 
 func encodeBatch(serial, producer int64, sequence, records int32, valueBytes int) record.Batch {
-	b := kmsg.RecordBatch{
-		Magic: 2, LastOffsetDelta: records - 1, FirstTimestamp: serial, MaxTimestamp: serial,
-		ProducerID: producer, FirstSequence: sequence, NumRecords: records,
-	}
-	for i := range records {
-		r := kmsg.Record{OffsetDelta: i, Value: bytes.Repeat([]byte{byte(serial)}, valueBytes)}
-		r.Length = int32(len(r.AppendTo(nil)) - 1)
-		b.Records = r.AppendTo(b.Records)
+	header := kmsg.RecordBatch{FirstTimestamp: serial, ProducerID: producer, FirstSequence: sequence}
+	return encodeRecords(header, slices.Repeat([]kmsg.Record{{Value: bytes.Repeat([]byte{byte(serial)}, valueBytes)}}, int(records)))
+}
+
+// encodeRecords completes a header. The records' timestamps must not fall.
+func encodeRecords(b kmsg.RecordBatch, records []kmsg.Record) record.Batch {
+	b.Magic, b.NumRecords, b.LastOffsetDelta = 2, int32(len(records)), int32(len(records)-1)
+	for i, r := range records {
+		r.OffsetDelta, b.MaxTimestamp = int32(i), b.FirstTimestamp+r.TimestampDelta64
+		body := r.AppendTo(nil)[1:] // less its length, one byte for zero
+		b.Records = append(binary.AppendVarint(b.Records, int64(len(body))), body...)
 	}
 	b.Length = int32(record.HeaderBytes - 12 + len(b.Records))
 	encoded := b.AppendTo(nil)

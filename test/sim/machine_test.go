@@ -11,13 +11,17 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/disk"
 	"github.com/millrace-io/millrace/internal/disk/simdisk"
+	"github.com/millrace-io/millrace/internal/group"
 	"github.com/millrace-io/millrace/internal/memory"
 	"github.com/millrace-io/millrace/internal/node"
+	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/route"
 	"github.com/millrace-io/millrace/internal/rpc"
+	"github.com/millrace-io/millrace/internal/txn"
 )
 
 const (
@@ -54,12 +58,21 @@ type fuse struct {
 // process is one life of a node.
 type process struct {
 	*machine
-	life   context.Context
-	end    context.CancelFunc
-	host   *host
-	router atomic.Pointer[route.Router]
+	life context.Context
+	end  context.CancelFunc
+	host *host
+	// services is nil while it is starting.
+	services atomic.Pointer[services]
 	// shutDown asks for a graceful stop.
 	shutDown chan struct{}
+}
+
+// services is what clients call. All but router are nil in a run without transactions.
+type services struct {
+	router *route.Router
+	broker *broker.Broker
+	groups *group.Coordinator
+	txns   *txn.Coordinator
 }
 
 func (p *process) alive() bool { return p.life.Err() == nil }
@@ -105,10 +118,10 @@ func (m *machine) process() *process {
 	return m.current
 }
 
-// serving returns the node's router, or nil if it is not running.
-func (m *machine) serving() *route.Router {
+// serving returns nil if the node is not running.
+func (m *machine) serving() *services {
 	if p := m.process(); p != nil && p.alive() {
-		return p.router.Load()
+		return p.services.Load()
 	}
 	return nil
 }
@@ -201,7 +214,11 @@ func (p *process) serve(dirs []disk.Dir) error {
 	if err != nil {
 		return err
 	}
-	p.router.Store(core.Router)
+	s := &services{router: core.Router}
+	if w.transactions {
+		s.coordinate(config)
+	}
+	p.services.Store(s)
 	select {
 	case <-p.life.Done():
 	case <-p.shutDown:
@@ -210,8 +227,23 @@ func (p *process) serve(dirs []disk.Dir) error {
 		cancel()
 		w.count("hand-over")
 	}
+	if w.transactions {
+		s.txns.Close()
+		s.groups.Close()
+	}
 	core.Close()
 	w.countMetrics(metrics)
 	w.keepBudget(budget)
 	return nil
+}
+
+func (s *services) coordinate(c node.CoreConfig) {
+	s.groups = group.New(group.Config{State: s.router, Catalog: c.Catalog, Logger: c.Logger})
+	s.txns = txn.New(txn.Config{
+		Catalog: c.Catalog, Router: s.router, Server: c.Server, Client: c.Client, Logger: c.Logger, Metrics: c.Metrics,
+		Keepers: map[partition.TopicID]txn.Participant{catalog.Groups.ID: s.groups},
+	})
+	s.broker = broker.New(broker.Config{
+		Catalog: c.Catalog, Router: s.router, Groups: s.groups, Transactions: s.txns, Server: c.Server, Client: c.Client, Budget: c.Budget, Logger: c.Logger,
+	})
 }

@@ -54,6 +54,8 @@ type plan struct {
 	classes         []catalog.Class
 	tuning          node.CoreTuning
 	budgetBytes     int64
+	// transactions runs the coordinators and the broker too, with clients of theirs.
+	transactions bool
 
 	diskLatency, networkLatency, metaLatency time.Duration
 	// pause is the longest that a client rests, and calm the same for faults.
@@ -67,7 +69,7 @@ func drawPlan(shape string, seed uint64) plan {
 	d := newDice(seed)
 	p := plan{
 		seed: seed, nodes: 1, founders: 1, disksEach: 1, zones: pick(d, 1, 1, 3),
-		classes:     []catalog.Class{triple},
+		classes: []catalog.Class{triple}, transactions: seed%3 != 0,
 		budgetBytes: pick[int64](d, 2<<20, 8<<20, 64<<20),
 		diskLatency: pick(d, ms/5, 2*ms, 20*ms), networkLatency: pick(d, ms/5, 2*ms, 10*ms), metaLatency: pick(d, ms/2, 4*ms, 15*ms),
 		pause: pick(d, 150*ms, 400*ms, time.Second), calm: pick(d, 700*ms, 2*time.Second, 4*time.Second), duration: 25 * time.Second,
@@ -78,6 +80,7 @@ func drawPlan(shape string, seed uint64) plan {
 			},
 			Shard: shard.Tuning{
 				CheckpointBytes: pick[int64](d, 32<<10, 0, 4<<20), SweepInterval: pick(d, 300*ms, time.Second), SettleTime: pick(d, 200*ms, 2*time.Second),
+				CompactionBytes: pick(d, 128, 0),
 			},
 			Controller: controller.Tuning{
 				RepairPatience: pick(d, 2*time.Second, time.Minute), LoadPatience: pick(d, 300*ms, 2*time.Second, time.Minute),
@@ -106,6 +109,6 @@ func drawPlan(shape string, seed uint64) plan {
 }
 
 func (p plan) String() string {
-	return fmt.Sprintf("seed %d: %d nodes, %d founders, %d disks each, %d zones, classes %v, faults %q, %+v",
-		p.seed, p.nodes, p.founders, p.disksEach, p.zones, p.classes, p.faults, p.tuning)
+	return fmt.Sprintf("seed %d: %d nodes, %d founders, %d disks each, %d zones, classes %v, transactions %t, faults %q, %+v",
+		p.seed, p.nodes, p.founders, p.disksEach, p.zones, p.classes, p.transactions, p.faults, p.tuning)
 }

@@ -21,6 +21,9 @@ func (w *world) checkRecovery() {
 		m.crash(true, 0)
 	}
 	keptBytes := w.readEverything()
+	for _, j := range w.books.journals {
+		j.checkMisses()
+	}
 	w.eventually("dead data to be repacked", func() error { return w.checkSpace(keptBytes) })
 
 	for _, t := range w.topics {
@@ -56,7 +59,7 @@ func (w *world) readEverything() (keptBytes int64) {
 			return err
 		})
 	}
-	return keptBytes
+	return keptBytes + c.readJournals()
 }
 
 // readAll reads without a gap up to bounds that cover every acknowledgement, so

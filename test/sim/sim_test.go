@@ -20,6 +20,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 	"slices"
 	"strings"
 	"sync"
@@ -34,15 +35,23 @@ var (
 	firstSeed = flag.Uint64("seed", 0, "the first seed; by default a random one")
 	seedCount = flag.Int("seeds", 0, "how many seeds of each shape to run; by default a few")
 	logDir    = flag.String("logs", "", "a directory for the whole log of each seed that fails")
+	hangTime  = flag.Duration("hang", 3*time.Minute, "the real time after which a seed counts as hung; raise it on a starved machine")
 )
 
 const (
 	childVariable = "MILLRACE_SIM_RUN"
 	pathsPrefix   = "paths: "
-	// hangTime is far longer than a seed takes, even with the race detector.
-	hangTime = 3 * time.Minute
 	// enoughSeeds is how many runs make it near certain that each rare path is taken.
 	enoughSeeds = 100
+)
+
+// The paths of transactions and compaction, which both shapes must take.
+var (
+	commonJournalPaths = []string{"transaction committed", "transaction aborted", "transaction timed out", "offset committed", "record superseded"}
+	rareJournalPaths   = []string{
+		"aborted record skipped", "aborted record compacted", "tombstone removed", "trim", "offset pending",
+		"producer fenced", "late write refused", "commit in doubt", "prepared transaction ended", "marker sent again",
+	}
 )
 
 func TestOneNodeKeepsWhatItAcknowledged(t *testing.T) {
@@ -89,13 +98,14 @@ func simulate(t *testing.T, shape string, count int, common, rare []string) {
 		summary = append(summary, fmt.Sprintf("%s %d", path, paths[path]))
 	}
 	t.Logf("%d seeds from %d: %s", count, first, strings.Join(summary, ", "))
-	if count < enoughSeeds {
-		rare = nil
+	wanted := slices.Concat(common, commonJournalPaths)
+	if count >= enoughSeeds {
+		wanted = slices.Concat(wanted, rare, rareJournalPaths)
 	}
 	if t.Failed() || (*seedCount > 0 && count < enoughSeeds) {
 		return
 	}
-	for _, path := range slices.Concat(common, rare) {
+	for _, path := range wanted {
 		if paths[path] == 0 {
 			t.Errorf("no seed took the path %q", path)
 		}
@@ -103,7 +113,7 @@ func simulate(t *testing.T, shape string, count int, common, rare []string) {
 }
 
 func runSeed(t *testing.T, shape string, seed uint64) (paths map[string]int) {
-	ctx, cancel := context.WithTimeout(t.Context(), 2*hangTime)
+	ctx, cancel := context.WithTimeout(t.Context(), 2**hangTime)
 	defer cancel()
 	child := exec.CommandContext(ctx, os.Args[0], "-test.run=^TestSeedInThisProcess$", "-test.timeout="+hangTime.String())
 	child.Env = append(os.Environ(), fmt.Sprintf("%s=%s %d", childVariable, shape, seed))
@@ -139,10 +149,26 @@ func TestSeedInThisProcess(t *testing.T) {
 	}
 	debug.SetGCPercent(200)
 	debug.SetTraceback("all")
+	go watchForFreeze()
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, drawPlan(shape, seed))
 		w.run()
 		paths, _ := json.Marshal(w.paths)
 		fmt.Printf("%s%s\n", pathsPrefix, paths)
 	})
+}
+
+// watchForFreeze runs on the real clock. The fake one stands still while anything
+// waits for a mutex, so if nothing else can run, nothing ever will.
+func watchForFreeze() {
+	samples := []metrics.Sample{
+		{Name: "/sched/goroutines/running:goroutines"}, {Name: "/sched/goroutines/runnable:goroutines"}, {Name: "/sched/goroutines/not-in-go:goroutines"},
+	}
+	for idle := 0; idle < 20; time.Sleep(100 * time.Millisecond) {
+		metrics.Read(samples)
+		if idle++; samples[0].Value.Uint64()+samples[1].Value.Uint64()+samples[2].Value.Uint64() > 1 {
+			idle = 0
+		}
+	}
+	panic("the run is frozen: there is a deadlock, or a mutex is held across a wait for the clock")
 }

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/millrace-io/millrace/internal/partition"
-	"github.com/millrace-io/millrace/internal/route"
 )
 
 // stateKeeper uses a partition's state as a coordinator does: it scans, and then
@@ -58,15 +57,15 @@ func (k *stateKeeper) run(ctx context.Context) {
 
 func (k *stateKeeper) scan() (epoch int32, err error) {
 	h, rows := k.history, map[string]string{}
-	err = k.call(h.id, func(ctx context.Context, router *route.Router) (err error) {
-		epoch, err = router.ScanState(ctx, h.id, nil, func(key, value []byte) error {
+	err = k.call(h.id, func(ctx context.Context, node *services) (err error) {
+		epoch, err = node.router.ScanState(ctx, h.id, nil, func(key, value []byte) error {
 			rows[string(key)] = string(value)
 			return nil
 		})
 		if err != nil {
 			return err
 		}
-		return router.Confirm(ctx, h.id, epoch)
+		return node.router.Confirm(ctx, h.id, epoch)
 	})
 	if err != nil {
 		return epoch, err
@@ -87,9 +86,9 @@ func (k *stateKeeper) scan() (epoch int32, err error) {
 func (k *stateKeeper) write(epoch int32) error {
 	h, n := k.history, k.stored+1
 	k.sent = max(k.sent, n)
-	return k.call(h.id, func(ctx context.Context, router *route.Router) error {
+	return k.call(h.id, func(ctx context.Context, node *services) error {
 		result := make(chan error, 1)
-		router.WriteState(ctx, h.id, epoch, nthWrite(n), func(err error) { result <- err })
+		node.router.WriteState(ctx, h.id, epoch, nthWrite(n), func(err error) { result <- err })
 		select {
 		case err := <-result:
 			if err == nil {

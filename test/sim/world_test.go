@@ -35,6 +35,8 @@ type world struct {
 	lossReported, clockJumped atomic.Bool
 	lastID                    atomic.Int64
 	stateKeepers              []*stateKeeper
+	transactors               []*transactor
+	books                     books
 
 	// harmed has the ids of the ledgers that have had a copy destroyed.
 	harmed     sync.Map
@@ -186,6 +188,12 @@ func (w *world) countMetrics(registry prometheus.Gatherer) {
 			w.add("repack", min(value, 1))
 		case "millrace_repair_copied_bytes_total":
 			w.add("repair", min(value, 1))
+		case "millrace_compaction_passes_total":
+			w.add("compaction", value)
+		case "millrace_txn_timeouts_total":
+			w.add("transaction timed out", value)
+		case "millrace_txn_marker_retries_total":
+			w.add("marker sent again", min(value, 1))
 		case "millrace_read_bytes_total": // "disk" sorts first
 			w.add("read from disk", min(value, 1))
 		}
