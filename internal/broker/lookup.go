@@ -83,7 +83,7 @@ func (l *Lookup) Topic(ctx context.Context, name string) (*catalog.Topic, error)
 	if err != nil {
 		return nil, err
 	}
-	if topic := internalTopic(name); topic != nil {
+	if topic := catalog.InternalTopic(name); topic != nil {
 		if err := l.broker.config.Router.EnsureRing(ctx, topic.Class); err != nil {
 			return nil, unavailable(err)
 		}

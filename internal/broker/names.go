@@ -51,16 +51,8 @@ func fullName(namespace, name string) (string, error) {
 }
 
 // ShortName returns a topic's name within its namespace.
-func ShortName(topic *catalog.Topic) string {
-	switch topic.ID {
-	case catalog.Groups.ID:
-		return groupsName
-	case catalog.Transactions.ID:
-		return transactionsName
-	}
-	return topic.Name[strings.LastIndexByte(topic.Name, '/')+1:]
-}
+func ShortName(topic *catalog.Topic) string { return topic.ShortName() }
 
 func within(namespace string, topic *catalog.Topic) bool {
-	return IsInternal(topic) || topic.Name[:strings.LastIndexByte(topic.Name, '/')] == namespace
+	return topic.Internal() || topic.Name[:strings.LastIndexByte(topic.Name, '/')] == namespace
 }

@@ -88,7 +88,7 @@ var definitions = []definition{
 	{"retention.ms", strconv.FormatInt(catalog.DefaultRetention.Milliseconds(), 10), long(-1), "How long a message is kept after it is stored, in milliseconds; -1 is for ever."},
 	{"retention.bytes", "-1", long(-1), "How many bytes each partition keeps; -1 is no limit."},
 	{maxMessageBytes, strconv.Itoa(DefaultMaxBatchBytes), number(Int, 0, MaxBatchBytes), "The largest batch accepted, as its producer compressed it."},
-	{durability, string(catalog.Sync), oneOf(String, string(catalog.Sync), string(catalog.Replicated)), "sync acknowledges once a majority of replicas has synced a write; replicated, once a majority has written it."},
+	{durability, string(catalog.Sync), oneOf(String, string(catalog.Sync), string(catalog.Replicated), string(catalog.Memory)), "sync acknowledges once a majority of replicas has synced a write; replicated, once a majority has written it; memory, once one node has it in memory."},
 	{pool, "", anyText, "Only nodes started with this --pool serve and store the topic. Empty means every node."},
 
 	{"cleanup.policy", "delete", someOf("compact", "delete"), "delete applies the retention settings; compact keeps the latest message of each key. Give one, both or neither."},
@@ -100,7 +100,7 @@ var definitions = []definition{
 
 	{"message.timestamp.type", "CreateTime", oneOf(String, "CreateTime", "LogAppendTime"), "CreateTime keeps the producer's timestamps; LogAppendTime replaces them with the server's."},
 	{"message.timestamp.before.max.ms", never, long(0), "How far a producer's timestamp may be behind the server's clock, in milliseconds."},
-	{"message.timestamp.after.max.ms", "3600000", long(0), "How far a producer's timestamp may be ahead of the server's clock, in milliseconds."},
+	{"message.timestamp.after.max.ms", never, long(0), "How far a producer's timestamp may be ahead of the server's clock, in milliseconds."},
 
 	{"dedup.window.ms", "120000", long(0), "For how long a message with the id of an earlier one in its partition is dropped, in milliseconds."},
 	{"retention.acknowledged", "keep", oneOf(String, "keep", "delete"), "delete removes a message once every durable subscription has acknowledged it."},
@@ -238,7 +238,7 @@ func Settings(topic *catalog.Topic) []Setting {
 		}
 		all[i] = Setting{
 			Name: d.name, Value: value, Default: d.fallback, Type: d.kind, Doc: d.doc,
-			Set: set, ReadOnly: choosesClass(d.name) || IsInternal(topic), NoEffect: strings.HasPrefix(d.doc, noEffect),
+			Set: set, ReadOnly: choosesClass(d.name) || topic.Internal(), NoEffect: strings.HasPrefix(d.doc, noEffect),
 		}
 	}
 	return all

@@ -39,7 +39,7 @@ func (b *Broker) CreateTopic(ctx context.Context, namespace string, spec TopicSp
 	}
 	topics := b.config.Catalog.Topics
 	exists := fmt.Errorf("%w: %s", ErrTopicExists, spec.Name)
-	if internalTopic(spec.Name) != nil {
+	if catalog.InternalTopic(spec.Name) != nil {
 		return nil, exists
 	}
 	if topics.Get(topic.Name).Exists() || spec.DryRun {
@@ -80,6 +80,11 @@ func (b *Broker) planTopic(namespace string, spec TopicSpec) (*catalog.Topic, er
 	topic := &catalog.Topic{Name: name, Partitions: cmp.Or(spec.Partitions, b.config.DefaultPartitions), Class: catalog.DefaultClass}
 	if err := checkPartitions(topic.Partitions); err != nil {
 		return nil, err
+	}
+	if strings.EqualFold(strings.TrimSpace(spec.Settings[durability]), string(catalog.Memory)) {
+		if topic.Class.Replicas = 1; spec.Replicas > 1 {
+			return nil, fmt.Errorf("%w: durability=memory keeps one copy, not %d", ErrInvalidReplicas, spec.Replicas)
+		}
 	}
 	topic.Class.Replicas = cmp.Or(spec.Replicas, topic.Class.Replicas)
 	// A single node takes any factor, so that an application's settings for
@@ -238,7 +243,7 @@ func (b *Broker) transact(ctx context.Context, namespace, name string, dryRun bo
 	if err != nil {
 		return err
 	}
-	if topic := internalTopic(name); topic != nil {
+	if topic := catalog.InternalTopic(name); topic != nil {
 		return checkWritable(topic)
 	}
 	if err := b.sync(ctx); err != nil {

@@ -4,7 +4,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/txn"
 )
@@ -21,7 +20,7 @@ func (r *request) addPartitionsToTxn(req *kmsg.AddPartitionsToTxnRequest) kmsg.R
 	refused := false
 	for _, t := range req.Topics {
 		topic, topicErr := r.groupTopic(&lookup, topicRef{name: t.Topic})
-		if topicErr == nil && broker.IsInternal(topic) {
+		if topicErr == nil && topic.Internal() {
 			topicErr = errInternalInTxn
 		}
 		answers := make([]kmsg.AddPartitionsToTxnResponseTopicPartition, len(t.Partitions))

@@ -24,7 +24,7 @@ func served() []api {
 		handle(0, 6, 256*kib, (*request).findCoordinator),
 		raw(kmsg.Produce, 0, 13, broker.MaxBatchBytes+mib, (*request).produce),
 		raw(kmsg.Fetch, 4, 18, 4*mib, (*request).fetch),
-		handle(1, 10, 2*mib, (*request).listOffsets),
+		handle(1, 11, 2*mib, (*request).listOffsets),
 		handle(0, 4, 2*mib, (*request).offsetForLeaderEpoch),
 	}, adminAPIs(), groupAPIs(), txnAPIs())
 }

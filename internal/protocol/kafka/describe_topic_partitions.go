@@ -60,7 +60,7 @@ func (r *request) describeTopicPartitions(req *kmsg.DescribeTopicPartitionsReque
 			continue
 		}
 		out := kmsg.DescribeTopicPartitionsResponseTopic{
-			Topic: &name, TopicID: r.topicUUID(topic.ID), IsInternal: broker.IsInternal(topic), AuthorizedOperations: topicOperations,
+			Topic: &name, TopicID: r.topicUUID(topic.ID), IsInternal: topic.Internal(), AuthorizedOperations: topicOperations,
 		}
 		var index int32
 		if name == from.Topic {

@@ -91,7 +91,7 @@ func (r *request) autoCreate(lookup *broker.Lookup, name string) (*catalog.Topic
 
 func (r *request) topicMetadata(topic *catalog.Topic, places placement) kmsg.MetadataResponseTopic {
 	out := kmsg.NewMetadataResponseTopic()
-	out.Topic, out.TopicID, out.IsInternal = new(broker.ShortName(topic)), r.topicUUID(topic.ID), broker.IsInternal(topic)
+	out.Topic, out.TopicID, out.IsInternal = new(broker.ShortName(topic)), r.topicUUID(topic.ID), topic.Internal()
 	out.Partitions = make([]kmsg.MetadataResponseTopicPartition, topic.Partitions)
 	for i := range topic.Partitions {
 		out.Partitions[i] = places.of(topic.Partition(i))
