@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/millrace-io/millrace/internal/api"
 )
 
@@ -85,6 +87,20 @@ t      0          3       1
 	sh.fails("", "sub describe s", 1, "no such subscription")
 }
 
+func TestSubscriptionMayUseTheConsumerProtocol(t *testing.T) {
+	sh := newShell(t)
+	sh.pipe("a\nb\n", "produce t")
+	member := sh.kafka(kgo.ConsumerGroup("s"), kgo.ConsumeTopics("t"), kgo.ServerSideBalancer(), kgo.ClientID("app"), kgo.DisableAutoCommit())
+	sh.must(member.CommitRecords(t.Context(), member.PollRecords(t.Context(), 1).Records()...))
+	if listed := decodeAll[api.Subscription](t, sh.run("sub list -o json"))[0]; listed.GroupProtocol != "consumer" || listed.MemberCount != 1 || listed.Lag != 1 {
+		t.Errorf("the subscription is %+v", listed)
+	}
+	wantMentions(t, sh.run("sub describe s"), "consumer", "app", "t[0]")
+	sh.fails("", "sub seek s --to start --yes", 1, "member")
+	member.Close()
+	sh.prints("consume t --sub s --until end", "b\n")
+}
+
 func TestAnyNameCanBeReachedAndCannotGarbleATable(t *testing.T) {
 	sh := newShell(t)
 	sh.run("topic create t")
@@ -94,11 +110,11 @@ func TestAnyNameCanBeReachedAndCannotGarbleATable(t *testing.T) {
 			t.Errorf("%q came back as %q", name, got)
 		}
 	}
-	sh.prints("sub list", `SUBSCRIPTION        TYPE         STATE  MEMBERS  LAG  BEHIND  TOPICS
-..                  kafka-group  Empty  0        0    0s      t
-a/b?c%              kafka-group  Empty  0        0    0s      t
-e\x1b[2J\t\n\u202e  kafka-group  Empty  0        0    0s      t
-订单                kafka-group  Empty  0        0    0s      t
+	sh.prints("sub list", `SUBSCRIPTION        TYPE         PROTOCOL  STATE  MEMBERS  LAG  BEHIND  TOPICS
+..                  kafka-group  classic   Empty  0        0    0s      t
+a/b?c%              kafka-group  classic   Empty  0        0    0s      t
+e\x1b[2J\t\n\u202e  kafka-group  classic   Empty  0        0    0s      t
+订单                kafka-group  classic   Empty  0        0    0s      t
 `)
 }
 

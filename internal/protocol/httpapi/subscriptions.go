@@ -18,7 +18,7 @@ func (s *server) listSubscriptions(ctx context.Context, r *request) (api.Subscri
 
 func subscriptionSummary(s broker.Subscription) api.Subscription {
 	return api.Subscription{
-		Name: s.Name, Type: s.Type, State: s.State, MemberCount: s.MemberCount,
+		Name: s.Name, Type: s.Type, GroupProtocol: s.GroupProtocol, State: s.State, MemberCount: s.MemberCount,
 		Topics: append([]string{}, s.Topics...), Lag: s.Lag, LagSeconds: s.LagSeconds, Partial: s.Partial,
 	}
 }
