@@ -5,15 +5,18 @@ package admin
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/millrace-io/millrace/test/internal/proc"
@@ -28,9 +31,9 @@ func TestLargestMessagesUnderTheDefaultBudget(t *testing.T) {
 	value := noise(largest + 1)
 	c.equal("a byte too many", c.connectLarge().ProduceSync(c.patient(), &kgo.Record{Topic: "large", Value: value}).FirstErr().Error()[:17], kerr.MessageTooLarge.Message)
 	value = value[:largest]
+	c.run("they survive a repack and a crash", func(c cluster) { repacked(c, value) })
 	c.run("many at once starve nobody", func(c cluster) { manyAtOnce(c, value) })
 	c.run("one that only a minority has is recovered", func(c cluster) { recoveredFromOneCopy(c, value) })
-	c.run("they survive a repack and a crash", func(c cluster) { repacked(c, value) })
 	c.run("compressed", func(c cluster) {
 		for i, codec := range []kgo.CompressionCodec{kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression()} {
 			topic, zeros := fmt.Sprint("zeros", i), make([]byte, largest)
@@ -78,13 +81,13 @@ func manyAtOnce(c cluster, value []byte) {
 	proc.Eventually(c, func() error { return differs("small messages flow", rounds.Load() > 1, true) })
 
 	var large errgroup.Group
-	for i := range int64(clients) {
+	for range clients {
 		large.Go(func() error {
 			writer := c.connectLarge()
 			defer writer.Close()
 			return writer.ProduceSync(c.patient(), &kgo.Record{Topic: "large", Value: value}).FirstErr()
 		})
-		large.Go(func() error { return c.verify("large", 0, i, 1, value) })
+		large.Go(func() error { return c.verify("large", 0, 0, clients, value) })
 	}
 	before, done := rounds.Load(), make(chan error, 1)
 	go func() { done <- large.Wait() }()
@@ -125,27 +128,44 @@ func recoveredFromOneCopy(c cluster, value []byte) {
 	others[1].Start()
 }
 
+// repacked puts a message among others that are then deleted. It needs a new
+// cluster, where a node has one shard, and so one ledger for both topics.
 func repacked(c cluster, value []byte) {
 	c.create("kept", 1, 3, largeSetting)
+	c.create("waste", 8, 3, largeSetting)
+	c.leader("waste")
+	_, kept := c.metadata("kept")
+	_, waste := c.metadata("waste")
+	beside := waste[slices.IndexFunc(waste, func(p kmsg.MetadataResponseTopicPartition) bool { return p.Leader == kept[0].Leader })].Partition
 	writer := c.connectLarge()
-	before := c.metric("millrace_repacked_bytes_total", c.nodes...)
-	// However these fall into ledgers, the last shares one with what is then deleted.
-	const count = 3
-	for range count {
-		c.must(writer.ProduceSync(c.patient(), &kgo.Record{Topic: "kept", Value: value}).FirstErr())
+	for _, r := range []*kgo.Record{{Topic: "waste", Partition: beside}, {Topic: "kept"}, {Topic: "waste", Partition: beside}} {
+		r.Value = value
+		c.must(writer.ProduceSync(c.patient(), r).FirstErr())
 	}
-	_, err := c.admin.DeleteTopics(c.patient(), "large", "lonely")
+	writer.Close()
+	_, err := c.admin.DeleteTopic(c.patient(), "waste")
 	c.must(err)
-	deleted, err := c.admin.DeleteRecords(c.patient(), kadm.OffsetsList{{Topic: "kept", At: count - 1}}.Offsets())
-	c.must(err)
-	c.must(deleted.Error())
 	proc.Eventually(c, func() error {
-		return differs("repacked", c.metric("millrace_repacked_bytes_total", c.nodes...)-before > largest, true)
+		return differs("repacked", c.metric("millrace_repack_copied_bytes_total", c.nodes...) > largest, true)
 	})
-	c.must(c.verify("kept", 0, count-1, 1, value))
+	// Once the inputs have gone, only the copy can serve it.
+	for _, n := range c.nodes {
+		proc.Eventually(c, func() error { return differs("the waste is freed", stored(n) < 2*largest, true) })
+	}
 	for _, n := range c.nodes {
 		n.Kill()
 	}
 	proc.Start(c.nodes...)
-	c.must(c.verify("kept", 0, count-1, 1, value))
+	c.must(c.verify("kept", 0, 0, 1, value))
+}
+
+// stored returns the size of a node's ledgers.
+func stored(n *proc.Node) (bytes int64) {
+	files, _ := filepath.Glob(filepath.Join(n.DataDir, "disk", "0*")) // the pattern is valid
+	for _, file := range files {
+		if info, err := os.Stat(file); err == nil {
+			bytes += info.Size()
+		}
+	}
+	return bytes
 }

@@ -181,6 +181,9 @@ func groupCases(s *session) {
 	wordy := s.commitRequest(s.name("unknown"), stranger, topic, 0, 1)
 	wordy.Topics[0].Partitions[0].Metadata = new(strings.Repeat("x", 4097))
 	s.ask(wordy)
+	wordy.MemberID, wordy.Generation = "", -1
+	s.ask(wordy)
+	s.as("after a refused commit").askAt(6, newest, &kmsg.DescribeGroupsRequest{Groups: []string{wordy.Group}})
 
 	g := &classicGroup{session: s, group: s.name("g"), topic: topic}
 	g.join(nil)

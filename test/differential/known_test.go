@@ -29,7 +29,7 @@ type difference struct {
 var known = []difference{
 	{"Other requests", `ApiVersions ApiKeys\[(17|34|36|38|39|40|41|50|51|57|64|7[6-9]|8[013-9]|9[0-4])\]`, "present", absent},
 	{"Versions", `ApiVersions ApiKeys\[(8|9|19|20|23|29|30|31|32|35)\].MinVersion`, "1|2", "0"},
-	{"Versions", `ApiVersions ApiKeys\[(2|24)\].MaxVersion`, "11|5", "10|3"},
+	{"Versions", `ApiVersions ApiKeys\[24\].MaxVersion`, "5", "3"},
 	{"Features", `ApiVersions \w+Features\[(eligible.leader.replicas|kraft|metadata|share|streams).version\]`, "present", absent},
 	{"Features", `ApiVersions SupportedFeatures\[(group|transaction).version\].MinVersion`, "0", "1"},
 	{"Placement", `by hand: .*ErrorCode`, "NONE", "INVALID_REPLICA_ASSIGNMENT"},
@@ -38,6 +38,7 @@ var known = []difference{
 	{"Internal topics", `.*DescribeTransactions .*\[__consumer_offsets\].Partitions`, `\[\d+\]`, `\[\d+\]`},
 
 	{"First use of a topic", `first use: Metadata .*ErrorCode`, "UNKNOWN_TOPIC_OR_PARTITION", "NONE"},
+	{"Dry runs", `dry run: CreateTopics .*TopicID`, `topic\d+`, `\[[0 ]+\]`},
 	{"Topic names", `dot or underscore: CreateTopics .*ErrorCode`, "INVALID_TOPIC_EXCEPTION", "NONE"},
 	{"Settings listed", `.*Configs\[(durability|pool|backlog.*|dedup.*|retention.(un)?acknowledged|message.downconversion.enable)\]`, absent, "present"},
 	{"Settings listed", `.*Configs\[(errors.deadletterqueue.group.enable|max.decompressed.message.bytes)\]`, "present", absent},
@@ -55,10 +56,16 @@ var known = []difference{
 	{"Malformed batches", `(format 1|cut short): Produce .*ErrorCode`, "INVALID_RECORD", "UNSUPPORTED_FOR_MESSAGE_FORMAT|CORRUPT_MESSAGE"},
 	{"Malformed batches", `format 3: Produce .*ErrorCode`, "CORRUPT_MESSAGE", "INVALID_RECORD"},
 	{"Compression", `compression.type: Fetch .*RecordBatches`, ".*attributes 0x1.*", ".*attributes 0x0.*"},
+	{"Compression", `zstd too soon: (Produce|Fetch) .*ErrorCode`, "UNSUPPORTED_COMPRESSION_TYPE", "NONE"},
+	{"Future timestamps", `too late by default: Produce .*ErrorCode`, "INVALID_TIMESTAMP", "NONE"},
+	{"Future timestamps", `.*Configs\[message.timestamp.after.max.ms\].Value`, `"3600000"`, `"9223372036854775807"`},
+	{"Malformed batches", `transactional with no id: Produce .*ErrorCode`, "TRANSACTIONAL_ID_AUTHORIZATION_FAILED", "INVALID_REQUEST"},
+	{"Largest timestamp", `after a trim: ListOffsets .*(Offset|Timestamp|LeaderEpoch)`, ".*", ".*"},
 	{"Repeated batches", `(again: )?Produce .*LogAppendTime`, `\d+`, "-1"},
 	{"Sequence after a failure", `stranger in mid-sequence: Produce .*ErrorCode`, "NONE", "OUT_OF_ORDER_SEQUENCE_NUMBER"},
 
 	{"Empty group name", `no name: (Offset(Commit|Fetch)|(Describe|Delete)Groups) .*ErrorCode`, ".*", "INVALID_GROUP_ID"},
+	{"Refused commits", `after a refused commit: DescribeGroups .*ErrorCode`, "NONE", "GROUP_ID_NOT_FOUND"},
 	{"Session timeouts", `short session timeout: JoinGroup ErrorCode`, "INVALID_SESSION_TIMEOUT", "MEMBER_ID_REQUIRED"},
 	{"Heartbeat interval", `.*ConsumerGroupHeartbeat HeartbeatIntervalMillis`, "5000", "500"},
 	{"Patterns", `pattern: ConsumerGroupHeartbeat (Assignment|MemberEpoch)`, "0 partitions|1", "3 partitions|2"},

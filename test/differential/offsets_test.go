@@ -2,11 +2,7 @@
 
 package differential
 
-import (
-	"strings"
-
-	"github.com/twmb/franz-go/pkg/kmsg"
-)
+import "github.com/twmb/franz-go/pkg/kmsg"
 
 // member is who a request about a group claims to be.
 type member struct {
@@ -47,11 +43,7 @@ func offsetSequence(s *session) {
 		switch s.dice.IntN(10) {
 		case 0, 1, 2, 3:
 			who := pick(s, member{generation: -1}, member{generation: -1}, member{generation: -1}, member{id: "stranger", generation: 1})
-			req := s.commitRequest(group, who, topic, index, s.dice.Int64N(100)-1)
-			if s.oneIn(10) {
-				req.Topics[0].Partitions[0].Metadata = new(strings.Repeat("x", 4097))
-			}
-			s.ask(req)
+			s.ask(s.commitRequest(group, who, topic, index, s.dice.Int64N(100)-1))
 		case 4, 5:
 			s.ask(s.offsetsRequest(group, topic, 0, 1, 2))
 		case 6:

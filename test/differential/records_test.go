@@ -19,6 +19,9 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 const logAppendTime, transactional, control = 0x08, 0x10, 0x20
 
+// latestRecord asks ListOffsets for the record with the largest timestamp.
+const latestRecord = -3
+
 // A batch is a record batch that can still be spoiled.
 type batch struct {
 	kmsg.RecordBatch
@@ -128,7 +131,8 @@ func producersRequest(topic string, index int32) *kmsg.DescribeProducersRequest 
 
 // logSequence writes, reads, searches and trims one partition.
 func logSequence(s *session) {
-	topic := s.topic("t", 1, pick(s, "message.timestamp.type=CreateTime", "message.timestamp.type=CreateTime", "message.timestamp.type=LogAppendTime"))
+	clock := pick(s, "CreateTime", "CreateTime", "LogAppendTime")
+	topic := s.topic("t", 1, "message.timestamp.type="+clock)
 	epoch := s.leader(topic, 0).LeaderEpoch
 	type writer struct {
 		producer
@@ -136,7 +140,7 @@ func logSequence(s *session) {
 		sent [][]byte
 	}
 	writers := []*writer{{producer: s.newProducer()}, {producer: s.newProducer()}}
-	var end int64
+	var start, end int64
 	write := func(records []byte, count int) bool {
 		req := s.produceRequest(topic, 0, records)
 		req.Acks = pick[int16](s, -1, 1)
@@ -178,28 +182,29 @@ func logSequence(s *session) {
 		case 10, 11:
 			req := listOffsetsRequest(topic, 0, pick(s, -1, -2, -3, -4, -5, 0, s.past(), s.past(), s.past(), math.MaxInt64))
 			req.IsolationLevel, req.Topics[0].Partitions[0].CurrentLeaderEpoch = pick[int8](s, 0, 1), current
-			// Which record is the latest by the server's clock depends on that clock.
-			if req.Topics[0].Partitions[0].Timestamp != -3 || s.byCreateTime(topic) {
-				s.ask(req)
+			if req.Topics[0].Partitions[0].Timestamp == latestRecord {
+				if clock != "CreateTime" {
+					continue // which record that is depends on the server's clock
+				}
+				if start > 0 {
+					s.as("after a trim")
+				}
 			}
+			s.ask(req)
 		case 12:
 			s.ask(epochRequest(topic, 0, current, pick(s, -1, epoch, epoch+1)))
 			s.ask(producersRequest(topic, 0))
 		case 13:
-			s.ask(trimRequest(topic, 0, pick(s, offset/2, offset/2, offset, -2)))
+			trimmed := s.ask(trimRequest(topic, 0, pick(s, offset/2, offset/2, offset, -2))).(*kmsg.DeleteRecordsResponse)
+			start = max(start, trimmed.Topics[0].Partitions[0].LowWatermark)
 		}
 	}
-}
-
-func (s *session) byCreateTime(topic string) bool {
-	resp := quietly[*kmsg.DescribeConfigsResponse](s, describeRequest(kmsg.ConfigResourceTypeTopic, topic, "message.timestamp.type"))
-	return *resp.Resources[0].Configs[0].Value == "CreateTime"
 }
 
 func recordCases(s *session) {
 	topic, missing := s.topic("t", 1, "max.message.bytes=1000"), s.name("missing")
 	// Whatever only one of the two stores goes here, and is not read back.
-	sink := s.topic("sink", 1, "max.message.bytes=1000", "message.timestamp.before.max.ms=86400000")
+	sink := s.topic("sink", 1, "max.message.bytes=1000", "message.timestamp.before.max.ms=86400000", "message.timestamp.after.max.ms=60000")
 	send := func(label string, records []byte) {
 		s.as(label)
 		req := s.produceRequest(sink, 0, records)
@@ -288,6 +293,8 @@ func recordCases(s *session) {
 	twice.Topics[0].Partitions = slices.Repeat(twice.Topics[0].Partitions, 2)
 	s.as("twice").ask(twice)
 	fetchSessionCases(s, topic)
+	s.ask(trimRequest(topic, 0, -1))
+	s.as("after a trim").askAt(7, newest, listOffsetsRequest(topic, 0, latestRecord))
 
 	compacted := s.topic("compacted", 1, "cleanup.policy=compact")
 	keyless := s.batch(2)
@@ -297,6 +304,10 @@ func recordCases(s *session) {
 	s.as("empty").ask(listOffsetsRequest(compacted, 0, -2))
 	s.as("empty").askAt(7, newest, listOffsetsRequest(compacted, 0, -3))
 	s.as("empty").ask(epochRequest(compacted, 0, -1, s.leader(compacted, 0).LeaderEpoch))
+	future := s.batch(1)
+	future.FirstTimestamp += 2 * time.Hour.Milliseconds()
+	s.as("too late by default").produce(3, newest, s.produceRequest(compacted, 0, future.seal()))
+	s.as("zstd too soon").askAt(4, 9, s.fetchRequest(s.topic("zstd", 1, "compression.type=zstd"), 0, 0))
 	gzipped := s.topic("gzipped", 1, "compression.type=gzip")
 	once := s.batch(1).from(wraps, 0).seal()
 	for range 2 {

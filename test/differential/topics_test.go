@@ -65,8 +65,11 @@ func topicSequence(s *session) {
 		switch s.dice.IntN(10) {
 		case 0, 1, 2:
 			req := createRequest(newTopic(name, pick[int32](s, -1, 0, 1, 2, 3), 1, randomSetting(s)))
-			req.ValidateOnly = s.oneIn(5)
-			s.ask(req)
+			if req.ValidateOnly = s.oneIn(5); req.ValidateOnly {
+				s.askAt(0, 6, req) // which has no topic ids
+			} else {
+				s.ask(req)
+			}
 		case 3:
 			s.ask(deleteRequest(name))
 		case 4:
@@ -160,4 +163,7 @@ func topicCases(s *session) {
 	for _, t := range []kmsg.DeleteTopicsRequestTopic{{}, {Topic: &taken, TopicID: s.id(taken)}, {TopicID: s.id(missing)}, {TopicID: s.id(taken)}} {
 		s.as("by id").askAt(6, newest, &kmsg.DeleteTopicsRequest{Topics: []kmsg.DeleteTopicsRequestTopic{t}, TimeoutMillis: timeoutMillis})
 	}
+	dry := createRequest(newTopic(missing, 1, 1))
+	dry.ValidateOnly = true
+	s.as("dry run").askAt(7, newest, dry)
 }

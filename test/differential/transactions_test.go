@@ -182,7 +182,7 @@ func txnCases(s *session) {
 			s.as(label + suffix)
 			t.end(as, true)
 		}
-		each("unknown id", t, producer{5, 0})
+		each("unknown id", t, producer{1 << 40, 0})
 		t.init(nobody)
 		each("another producer", t, producer{t.producer.id + 1_000_000, 0})
 		each("later epoch", t, producer{t.producer.id, t.epoch + 5})
