@@ -185,7 +185,10 @@ func (h *Holder[C]) current(ctx context.Context, id partition.ID) (*Tenure, erro
 }
 
 func (h *Holder[C]) load(ctx context.Context, id partition.ID) (_ *Tenure, err error) {
-	t := &Tenure{id: id, state: h.config.State, logger: h.config.Logger.With("topic", h.config.Topic.Name), workers: &h.workers}
+	t := &Tenure{
+		lock: make(chan struct{}, 1), id: id, state: h.config.State,
+		logger: h.config.Logger.With("topic", h.config.Topic.Name), workers: &h.workers,
+	}
 	t.life, t.kill = context.WithCancel(h.ctx)
 	t.cache = h.config.New(t)
 	if t.epoch, err = t.state.ScanState(ctx, id, nil, t.cache.Load); err != nil {

@@ -22,7 +22,9 @@ func Home(topic *catalog.Topic, namespace, name string) partition.ID {
 // Tenure is one owner's hold on one partition for one epoch. Its lock guards the
 // cache. Whoever takes the lock, other than through Holder.Lock, checks Ended.
 type Tenure struct {
-	sync.Mutex
+	// lock is held across calls to the shard, so it is a channel, on which a fake
+	// clock can see that a caller waits.
+	lock chan struct{}
 
 	id      partition.ID
 	epoch   int32
@@ -37,6 +39,12 @@ type Tenure struct {
 	writes  []*write
 	dropped bool
 }
+
+// Lock takes the tenure's lock.
+func (t *Tenure) Lock() { t.lock <- struct{}{} }
+
+// Unlock undoes Lock.
+func (t *Tenure) Unlock() { <-t.lock }
 
 // ID returns the partition.
 func (t *Tenure) ID() partition.ID { return t.id }
