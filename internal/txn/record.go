@@ -208,7 +208,9 @@ func (r *record) end(in input, who Producer, commit, bump bool) error {
 	return r.renew(in)
 }
 
-func (r *record) decided() bool { return r.state.ending() || r.state == Committed || r.state == Aborted }
+func (r *record) decided() bool {
+	return r.state.ending() || r.state == Committed || r.state == Aborted
+}
 
 // agrees fails unless this is the decision that was made.
 func (r *record) agrees(commit bool) error {

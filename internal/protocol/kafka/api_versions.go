@@ -8,10 +8,25 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// ApiVersions, v0 to v4. Its features tell clients which protocols to choose for
+// ApiVersions, v0 to v5. Its features tell clients which protocols to choose for
 // groups and transactions; the older ones are always served too.
-func (r *request) apiVersions(*kmsg.ApiVersionsRequest) kmsg.Response {
+func (r *request) apiVersions(req *kmsg.ApiVersionsRequest) kmsg.Response {
 	resp := kmsg.NewPtrApiVersionsResponse()
+	switch named := req.ClusterID != nil; {
+	case r.version > r.api.maxVersion:
+		// Every client can read v0, and learns from it which version to retry. Given
+		// every key, some would not retry, and so miss the features.
+		r.version, resp.ErrorCode = 0, kerr.UnsupportedVersion.Code
+		resp.ApiKeys = []kmsg.ApiVersionsResponseApiKey{{ApiKey: req.Key(), MaxVersion: r.api.maxVersion}}
+		return resp
+	case r.version < 5: // from which a client may say whom it thinks it has reached
+	case named != (req.NodeID != -1):
+		resp.ErrorCode = kerr.InvalidRequest.Code
+		return resp
+	case named && (*req.ClusterID != r.clusterName() || req.NodeID != int32(r.broker.Self())):
+		resp.ErrorCode = kerr.RebootstrapRequired.Code
+		return resp
+	}
 	for _, key := range slices.Sorted(maps.Keys(r.apis)) {
 		a := r.apis[key]
 		resp.ApiKeys = append(resp.ApiKeys, kmsg.ApiVersionsResponseApiKey{ApiKey: key.Int16(), MinVersion: a.minVersion, MaxVersion: a.maxVersion})
@@ -26,9 +41,5 @@ func (r *request) apiVersions(*kmsg.ApiVersionsRequest) kmsg.Response {
 	}
 	// A client keeps the features with the highest epoch that it has seen.
 	resp.FinalizedFeaturesEpoch = int64(r.transactionVersion)
-	if r.version > r.api.maxVersion {
-		// Every client can read v0, and learns from it which version to retry.
-		r.version, resp.ErrorCode = 0, kerr.UnsupportedVersion.Code
-	}
 	return resp
 }
