@@ -33,13 +33,14 @@ linters:
       # from internal/; a test may wire up whatever it needs.
       rules:
         base:
-          files: ["**/internal/memory/**", "**/internal/record/**", "**/internal/partition/**", "**/internal/rpc/**", "**/internal/meta/**", "**/internal/version/**", "**/internal/words/**", "**/internal/disk/**", "**/internal/clock/**", "**/internal/message/**", "**/internal/selector/**", "**/internal/expr/**", "!$test"]
+          files: ["**/internal/memory/**", "**/internal/record/**", "**/internal/partition/**", "**/internal/rpc/**", "**/internal/meta/**", "**/internal/version/**", "**/internal/words/**", "**/internal/disk/**", "**/internal/clock/**", "**/internal/message/**", "**/internal/selector/**", "**/internal/expr/**", "**/internal/expr/**", "!$test"]
           list-mode: lax
           deny: &internal [{pkg: github.com/millrace-io/millrace/internal, desc: not a layer below this one}]
           allow:
             - &memory github.com/millrace-io/millrace/internal/memory
             - &record github.com/millrace-io/millrace/internal/record
             - &message github.com/millrace-io/millrace/internal/message
+            - github.com/millrace-io/millrace/internal/expr
             - &selector github.com/millrace-io/millrace/internal/selector
             - github.com/millrace-io/millrace/internal/expr
             - &partition github.com/millrace-io/millrace/internal/partition
@@ -68,11 +69,16 @@ linters:
           list-mode: lax
           deny: *internal
           allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, *frame, *store, &clock github.com/millrace-io/millrace/internal/clock, &ledger github.com/millrace-io/millrace/internal/ledger, &state github.com/millrace-io/millrace/internal/state]
+        volatile:
+          files: ["**/internal/volatile/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, *store, *member, *ledger, github.com/millrace-io/millrace/internal/shard]
         route:
           files: ["**/internal/route/**", "!$test"]
           list-mode: lax
           deny: *internal
-          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, *member, &shard github.com/millrace-io/millrace/internal/shard]
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, *member, github.com/millrace-io/millrace/internal/volatile, &shard github.com/millrace-io/millrace/internal/shard]
         coordinators:
           files: ["**/internal/tenure/**", "**/internal/group/**", "**/internal/txn/**", "**/internal/queue/**", "**/internal/controller/**", "!$test"]
           list-mode: lax

@@ -36,6 +36,9 @@ type Config struct {
 	// MemoryBytes is the budget for messages in memory, at least 16 MiB. Zero
 	// means 256 MiB, or a quarter of a smaller container.
 	MemoryBytes int64
+	// MemoryTopicsBytes is for topics with durability=memory, with the same least
+	// and default.
+	MemoryTopicsBytes int64
 	// DefaultPartitions is for topics that ask for no number. Zero means 1.
 	DefaultPartitions int32
 	// NoAutoCreateTopics stops a topic from being created on first use.
@@ -63,6 +66,7 @@ func (c Config) resolve() (config.Config, error) {
 		{"listen", true, "peer=0 kafka=" + cmp.Or(c.KafkaAddr, "0") + " http=" + cmp.Or(c.HTTPAddr, "0")},
 		{"advertise", c.Advertise != "", c.Advertise},
 		{"memory", c.MemoryBytes != 0, c.MemoryBytes},
+		{"memory-topics", c.MemoryTopicsBytes != 0, c.MemoryTopicsBytes},
 		{"default-partitions", c.DefaultPartitions != 0, c.DefaultPartitions},
 		{"transaction-version", c.TransactionVersion != 0, c.TransactionVersion},
 		{"transaction-max-timeout", c.TransactionMaxTimeout != 0, c.TransactionMaxTimeout},

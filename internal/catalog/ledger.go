@@ -29,6 +29,21 @@ func (c *Catalog) PutLedger(l Ledger) meta.Op {
 	return c.Ledgers.Put(l)
 }
 
+// LedgersInUse returns every ledger, and which of them a log refers to.
+//
+// The order of its two reads is the proof that a deletion is safe. A ledger is
+// referred to from its registration on, and never again once no log refers to
+// it. So one that was registered, and is later in no log, is dead.
+func (c *Catalog) LedgersInUse() (ledgers []Versioned[Ledger], referred map[LedgerID]bool) {
+	ledgers, referred = c.Ledgers.All(), map[LedgerID]bool{}
+	for _, log := range c.Logs.All() {
+		for _, id := range log.Value.References {
+			referred[id] = true
+		}
+	}
+	return ledgers, referred
+}
+
 // Unsettled returns the ledgers whose records ask some disk to fetch or delete
 // a file, so that a disk need not look at them all.
 func (c *Catalog) Unsettled() []LedgerID {

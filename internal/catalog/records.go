@@ -62,6 +62,8 @@ const (
 	Sync Durability = "sync"
 	// Replicated acknowledges once a quorum has written it, before the sync.
 	Replicated Durability = "replicated"
+	// Memory acknowledges once the owner has the write in memory, its only copy.
+	Memory Durability = "memory"
 )
 
 // Class is a kind of storage. Each has its own ring, divided among shards.

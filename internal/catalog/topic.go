@@ -29,6 +29,10 @@ type Topic struct {
 // OffsetStep is how far an OffsetFloor is raised when messages may have been lost.
 const OffsetStep = 1 << 40
 
+// TenureSequence numbers the tenures of shards in memory. Each starts that many
+// times OffsetStep up.
+const TenureSequence = "tenure"
+
 // Partition returns the id of the topic's partition with that index.
 func (t *Topic) Partition(index int32) partition.ID { return partition.ID{Topic: t.ID, Index: index} }
 

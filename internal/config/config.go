@@ -39,6 +39,8 @@ type Config struct {
 	Roles      []string
 	Zone, Pool string
 
+	// MemoryTopicsBytes is for topics with durability=memory. Zero leaves it to the node.
+	MemoryTopicsBytes int64
 	// MemoryBytes is the budget for messages. Zero leaves it to the node.
 	MemoryBytes        int64
 	NoAutoCreateTopics bool

@@ -70,7 +70,10 @@ var settings = []setting{
 	{"etcd", words, "keep metadata in the outside etcd at `URLS` instead of the embedded one", setEtcd},
 	{"etcd-prefix", single, "the `PREFIX` of this cluster's keys in that etcd (default /millrace/)",
 		one(func(c *Config, v string) error { c.EtcdPrefix = strings.TrimSuffix(v, "/") + "/"; return nil })},
-	{"memory", single, "the `SIZE` of the budget for messages in memory (default 256MiB, or a quarter of a smaller container)", one(setMemory)},
+	{"memory", single, "the `SIZE` of the budget for messages in memory (default 256MiB, or a quarter of a smaller container)",
+		size(func(c *Config, v int64) { c.MemoryBytes = v })},
+	{"memory-topics", single, "the `SIZE` of the memory for topics with durability=memory (default 256MiB, or a quarter of a smaller container)",
+		size(func(c *Config, v int64) { c.MemoryTopicsBytes = v })},
 	{"auto-create-topics", boolean, "create a topic on first use; turn off with =false (default true)",
 		truth(func(c *Config, v bool) { c.NoAutoCreateTopics = !v })},
 	{"default-partitions", single, "give `N` partitions to a topic that asks for no number (default 1)", one(setDefaultPartitions)},
@@ -186,7 +189,15 @@ func setEtcd(c *Config, endpoints []string) error {
 	return nil
 }
 
-func setMemory(c *Config, value string) error {
+func size(set func(*Config, int64)) func(*Config, []string) error {
+	return one(func(c *Config, value string) error {
+		bytes, err := parseSize(value)
+		set(c, bytes)
+		return err
+	})
+}
+
+func parseSize(value string) (int64, error) {
 	number := strings.TrimRight(value, "KMGTkmgtiBb ")
 	scale, known := map[string]float64{
 		"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12,
@@ -196,13 +207,12 @@ func setMemory(c *Config, value string) error {
 	}[strings.ToLower(strings.TrimSpace(value[len(number):]))]
 	n, err := strconv.ParseFloat(number, 64)
 	if err != nil || !known || math.IsNaN(n) || n*scale > 1<<50 {
-		return fmt.Errorf("%q is not a size such as 512MiB or 2GiB", value)
+		return 0, fmt.Errorf("%q is not a size such as 512MiB or 2GiB", value)
 	}
 	if n*scale < MinMemoryBytes {
-		return fmt.Errorf("%q is less than the least, %dMiB", value, MinMemoryBytes>>20)
+		return 0, fmt.Errorf("%q is less than the least, %dMiB", value, MinMemoryBytes>>20)
 	}
-	c.MemoryBytes = int64(n * scale)
-	return nil
+	return int64(n * scale), nil
 }
 
 func setDefaultPartitions(c *Config, value string) error {

@@ -130,7 +130,10 @@ func (b *balancer) survey() map[catalog.Class][]loaded {
 }
 
 func (b *balancer) choose(class catalog.Class, r ring) (action, bool) {
-	if a, ok := r.evenShares(); ok {
+	// A shard in memory loses its messages when it moves, so it only ever leaves.
+	if a, ok := r.evenShares(); class.Durability == catalog.Memory {
+		return a, ok && !slices.Contains(r.brokers, a.shard.Owner)
+	} else if ok {
 		return a, true
 	}
 	a, hot := r.evenLoad()

@@ -52,16 +52,7 @@ func (d *ledgerDuty) pass(ctx context.Context, term meta.Condition) (err error) 
 }
 
 func (d *ledgerDuty) review() (edits []edit) {
-	// The order of these two reads is the proof that a deletion is safe. A ledger
-	// is referred to from its registration on, and never again once no log refers
-	// to it. So one that was registered, and is later in no log, is dead.
-	ledgers := d.Catalog.Ledgers.All()
-	referred := map[catalog.LedgerID]bool{}
-	for _, log := range d.Catalog.Logs.All() {
-		for _, id := range log.Value.References {
-			referred[id] = true
-		}
-	}
+	ledgers, referred := d.Catalog.LedgersInUse()
 	homes := map[catalog.Class]*home{}
 	for _, was := range ledgers {
 		l := was.Value

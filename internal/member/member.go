@@ -42,6 +42,8 @@ type Report struct {
 // ShardReport is the condition of a shard that is assigned to a node.
 type ShardReport struct {
 	Serving bool `json:"serving,omitempty"`
+	// Full means that the shard is in memory, and that has no room for publishes.
+	Full bool `json:"full,omitempty"`
 	// Problem is why the last attempt to open the shard failed.
 	Problem        string `json:"problem,omitempty"`
 	BytesPerSecond int64  `json:"bytesPerSecond,omitempty"`

@@ -23,6 +23,7 @@ import (
 	"github.com/millrace-io/millrace/internal/rpc"
 	"github.com/millrace-io/millrace/internal/shard"
 	"github.com/millrace-io/millrace/internal/store"
+	"github.com/millrace-io/millrace/internal/volatile"
 )
 
 // stateCacheBytes is shared by the state tables of all of a node's shards.
@@ -40,7 +41,9 @@ type CoreConfig struct {
 	// OpenDir opens one of DiskDirs. The default is disk.OpenDir.
 	OpenDir func(path string) (disk.Dir, error)
 	Budget  *memory.Budget
-	Logger  *slog.Logger
+	// MemoryTopicsBytes is for topics with durability=memory. Zero is the default.
+	MemoryTopicsBytes int64
+	Logger            *slog.Logger
 	// Metrics may be nil.
 	Metrics prometheus.Registerer
 	Tuning  CoreTuning
@@ -64,6 +67,7 @@ type Core struct {
 	members    *member.Monitor
 	keeper     *ledger.Keeper
 	controller *controller.Controller
+	volatile   *volatile.Storage
 	tail       *shard.Tail
 	cache      *pebble.Cache
 }
@@ -88,8 +92,9 @@ func StartCore(ctx context.Context, config CoreConfig) (_ *Core, err error) {
 		Logger: config.Logger, Metrics: ledger.NewMetrics(config.Metrics), Tuning: config.Tuning.Ledger,
 	})
 	c.tail, c.cache = shard.NewTail(config.Budget.Tail), pebble.NewCache(stateCacheBytes)
+	c.volatile = volatile.New(volatile.Config{Self: config.Self.ID, Bytes: config.MemoryTopicsBytes, Logger: config.Logger, Metrics: config.Metrics})
 	c.Router = route.New(route.Config{
-		Members: c.members, Server: config.Server, Client: config.Client,
+		Members: c.members, Server: config.Server, Client: config.Client, Volatile: c.volatile,
 		Shards: shard.Config{
 			Catalog: config.Catalog, Ledgers: ledgers, Tail: c.tail, Reads: config.Budget.Reads, Cache: c.cache,
 			Logger: config.Logger, Metrics: shard.NewMetrics(config.Metrics), Tuning: config.Tuning.Shard,
@@ -204,6 +209,7 @@ func (c *Core) HandOver(ctx context.Context) { c.Router.HandOver(ctx) }
 func (c *Core) Close() {
 	c.controller.Close()
 	c.Router.Close()
+	c.volatile.Close()
 	c.keeper.Close()
 	c.server.EndCalls()
 	c.members.Close()

@@ -37,6 +37,7 @@ import (
 	"github.com/millrace-io/millrace/internal/operator"
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/protocol/kafka"
+	"github.com/millrace-io/millrace/internal/queue"
 	"github.com/millrace-io/millrace/internal/roster"
 	"github.com/millrace-io/millrace/internal/rpc"
 	"github.com/millrace-io/millrace/internal/txn"
@@ -144,8 +145,8 @@ func (n *Node) start(ctx context.Context) error {
 	registerBudget(n.metrics, budget)
 	core, err := n.startCore(ctx, CoreConfig{
 		Self: n.describeSelf(), Catalog: n.roster.Catalog, Server: n.peers, Client: n.roster.Client,
-		DiskDirs: disks,
-		Budget:   budget, Logger: n.logger, Metrics: n.metrics,
+		DiskDirs: disks, MemoryTopicsBytes: budgetBytes(n.config.MemoryTopicsBytes, ContainerMemory()),
+		Budget: budget, Logger: n.logger, Metrics: n.metrics,
 	})
 	if err != nil {
 		return err
@@ -254,12 +255,18 @@ func (n *Node) serveClients(core *Core, budget *memory.Budget) {
 		MaxTimeout: n.config.TransactionMaxTimeout, IDExpiry: n.config.TransactionalIDExpiry, Logger: n.logger, Metrics: n.metrics,
 	})
 	n.onStop(txns.Close)
+	queues := queue.New(queue.Config{
+		Catalog: n.roster.Catalog, Router: core.Router, Server: n.peers, Client: n.roster.Client, Logger: n.logger, Metrics: n.metrics,
+	})
 	b := broker.New(broker.Config{
-		Catalog: n.roster.Catalog, Router: core.Router, Groups: groups, Transactions: txns, Server: n.peers, Client: n.roster.Client, Budget: budget,
+		Catalog: n.roster.Catalog, Router: core.Router, Groups: groups, Transactions: txns, Queues: queues,
+		Server: n.peers, Client: n.roster.Client, Budget: budget,
 		AutoCreateTopics: !n.config.NoAutoCreateTopics, DefaultPartitions: n.config.DefaultPartitions,
 		Logger: n.logger, Metrics: n.metrics,
 	})
 	n.broker = b
+	queues.Start(b.Bury)
+	n.onStop(queues.Close)
 	op := operator.New(operator.Config{Ledgers: core.Ledgers, Roster: n.roster, Logger: n.logger, Metrics: n.metrics})
 	server := kafka.New(kafka.Config{Broker: b, Operator: op, TransactionVersion: n.config.TransactionVersion, Logger: n.logger, Metrics: n.metrics})
 	n.onStop(server.Close)

@@ -115,6 +115,10 @@ func (r *report) checkNodes() {
 		case n.Draining:
 			r.find(api.Healthy, "", "Node %d is draining: %s and %s to go.", n.ID, words.Count(described.Shards, "shard"), amount(described.Replicas))
 		}
+		if slices.ContainsFunc(r.shards, func(sh shard) bool { return sh.Owner == n.ID && sh.Full }) {
+			r.find(api.Degraded, "Acknowledge their messages, shorten their retention with `millrace topic alter`, or raise --memory-topics.",
+				"The memory of node %d for topics with durability=memory is full, and takes no more messages.", n.ID)
+		}
 		for _, d := range described.Disks {
 			if d.Full && n.up {
 				r.find(api.Degraded, "Free some space, shorten a topic's retention with `millrace topic alter`, or add a disk or a node.",

@@ -69,7 +69,8 @@ func (o *Operator) survey() *survey {
 			sh.ownerUp, sh.ShardReport = true, owner.report.Shards[sh.ID]
 		}
 		s.shards = append(s.shards, sh)
-		if _, known := s.classes[sh.Class]; !known {
+		// A class in memory needs no disk, and was never promised a second copy.
+		if _, known := s.classes[sh.Class]; !known && sh.Class.Durability != catalog.Memory {
 			c := class{disks: o.Ledgers.Disks(sh.Class)}
 			c.width, c.quorum = o.Ledgers.Width(sh.Class)
 			s.classes[sh.Class] = c

@@ -23,6 +23,7 @@ const (
 	idMargin       = 1 << 24
 	producerMargin = 1 << 40
 	epochMargin    = 1 << 22
+	tenureMargin   = 1 << 10
 	// offsetSteps allows for losses that were accepted after the copy was made.
 	offsetSteps = 16
 )
@@ -167,6 +168,7 @@ func (p *Plan) moveCounters(ctx context.Context) (epoch int32, err error) {
 	}
 	for name, margin := range map[string]uint64{
 		ledger.Sequence: idMargin, catalog.ShardSequence: idMargin, catalog.TopicSequence: idMargin, catalog.ProducerSequence: producerMargin,
+		catalog.TenureSequence: tenureMargin,
 	} {
 		next, err := p.metadata.Reserve(ctx, name, margin)
 		if err == nil && next <= seen[name] {

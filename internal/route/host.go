@@ -34,6 +34,8 @@ type host struct {
 	problem        error
 	failingSince   time.Time
 	bytesPerSecond int64
+	// sureUntil is zero unless the shard is in memory. Only await renews it.
+	sureUntil time.Time
 }
 
 type release struct {
@@ -87,7 +89,7 @@ func (r *Router) host(ctx context.Context, h *host) {
 	logger := r.config.Shards.Logger.With("shard", h.id)
 	for delay := minReopenDelay; r.assigned(ctx, h); {
 		began := time.Now()
-		s, err := shard.Open(ctx, r.config.Shards, h.id)
+		s, err := r.open(ctx, h.id)
 		if err == nil {
 			logger.Debug("opened a shard", "took", time.Since(began))
 			r.serve(ctx, h, s)
@@ -115,9 +117,9 @@ func (r *Router) host(ctx context.Context, h *host) {
 }
 
 // serve returns once the shard has been closed.
-func (r *Router) serve(ctx context.Context, h *host, s *shard.Shard) {
-	record, revision := s.Record()
-	r.update(func() { h.shard, h.epoch, h.problem = s, record.Epoch, nil })
+func (r *Router) serve(ctx context.Context, h *host, s tenure) {
+	record, _ := s.Record()
+	r.update(func() { h.shard, h.epoch, h.problem, h.sureUntil = s.Shard, record.Epoch, nil, s.sureUntil })
 	request := r.await(ctx, h, s)
 	var err error
 	if request.result != nil {
@@ -128,7 +130,7 @@ func (r *Router) serve(ctx context.Context, h *host, s *shard.Shard) {
 		r.config.Shards.Logger.Warn("a shard has stopped serving here", "shard", h.id, "reason", why)
 	}
 	r.update(func() { h.shard, h.bytesPerSecond = nil, 0 })
-	s.Close()
+	s.close()
 	r.watchers.TellAll(func(id partition.ID) bool { return record.Range.Contains(id.Point()) })
 	if request.result == nil {
 		return
@@ -136,7 +138,7 @@ func (r *Router) serve(ctx context.Context, h *host, s *shard.Shard) {
 	request.result <- err
 	for timeout := time.After(releasedTime); err == nil; {
 		changed := r.catalog.Changed()
-		if r.catalog.Shards.Get(h.id).Revision != revision {
+		if r.catalog.Shards.Get(h.id).Revision != s.revision {
 			return
 		}
 		select {
@@ -151,9 +153,13 @@ func (r *Router) serve(ctx context.Context, h *host, s *shard.Shard) {
 
 // await returns when the shard must end, with the request to release it if that
 // is why.
-func (r *Router) await(ctx context.Context, h *host, s *shard.Shard) release {
+func (r *Router) await(ctx context.Context, h *host, s tenure) release {
 	ticker := time.NewTicker(loadInterval)
 	defer ticker.Stop()
+	var watch <-chan time.Time
+	if !s.sureUntil.IsZero() {
+		watch = time.Tick(member.Interval)
+	}
 	var before int64
 	for {
 		select {
@@ -163,6 +169,11 @@ func (r *Router) await(ctx context.Context, h *host, s *shard.Shard) release {
 			return release{}
 		case <-ctx.Done():
 			return release{}
+		case <-watch:
+			if !r.reassure(ctx, h, s.revision) {
+				r.config.Shards.Logger.Warn("a shard in memory has been taken over, and its messages are lost", "shard", h.id)
+				return release{}
+			}
 		case <-ticker.C:
 			logged, _ := s.Load()
 			r.mu.Lock()
@@ -213,6 +224,7 @@ func (r *Router) Reports() map[catalog.ShardID]member.ShardReport {
 		if h := r.hosts[s.Value.ID]; h != nil && h.shard != nil {
 			report = member.ShardReport{Serving: true, BytesPerSecond: h.bytesPerSecond}
 			_, report.StateBytes = h.shard.Load()
+			report.Full = s.Value.Class.Durability == catalog.Memory && r.config.Volatile.Full()
 		} else if h != nil && h.problem != nil {
 			report.Problem = h.problem.Error()
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/rpc"
 	"github.com/millrace-io/millrace/internal/shard"
+	"github.com/millrace-io/millrace/internal/volatile"
 )
 
 // openPatience is how long a call waits for a shard that is opening here.
@@ -27,6 +28,8 @@ type Config struct {
 	Client  *rpc.Client
 	// Shards is given to each shard. The router fills in Watchers and Compacting.
 	Shards shard.Config
+	// Volatile runs those whose class is in memory.
+	Volatile *volatile.Storage
 }
 
 // Router is this node's partition.Service. It is safe for concurrent use.
@@ -154,7 +157,7 @@ func (r *Router) lookUp(id partition.ID) (*shard.Shard, error) {
 	defer r.mu.RUnlock()
 	h := r.hosts[record.ID]
 	switch {
-	case h != nil && h.shard != nil && h.epoch == record.Epoch:
+	case h != nil && h.shard != nil && h.epoch == record.Epoch && !h.inDoubt():
 		return h.shard, nil
 	case h == nil && r.leaving.Load():
 		return nil, partition.ErrNotOwner

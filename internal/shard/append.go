@@ -64,7 +64,7 @@ func (s *Shard) appendBatch(a *partition.Append, now int64) (err error) {
 	switch {
 	case err != nil, repeated:
 	case s.log.Full():
-		err = partition.ErrDiskFull
+		err = s.errFull()
 	case a.Demands != nil:
 		stored.offset, err = s.addDemanding(p, pr, a, now)
 	default:
@@ -107,6 +107,7 @@ func (s *Shard) addDemanding(p *part, pr *producer, a *partition.Append, now int
 // addBatch gives a batch or marker its offset, and adds it to the open commit.
 func (s *Shard) addBatch(p *part, pr *producer, b record.Batch, txn int64, notes []byte, now int64) (offset int64) {
 	offset = p.next
+	s.checkOffset(offset)
 	p.next += int64(b.Offsets())
 	if txn != 0 {
 		s.enterTxn(p, pr, partition.Txn{Producer: b.ProducerID(), Number: txn}, false, now)

@@ -74,11 +74,12 @@ func (s *Shard) readPart(id partition.ID, withHead bool, producerID int64) (p *p
 		if topic == nil {
 			return nil, w, partition.ErrDeleted
 		}
-		p = &part{id: id, head: head{peakTimestamp: math.MinInt64}}
+		start, floor := s.origin(topic)
+		p = &part{id: id, head: head{start: start, end: start, peakTimestamp: math.MinInt64}}
 		if err := s.get(rowKey(id, rowHead), func(b []byte) { p.head = decodeHead(b) }); err != nil {
 			return nil, w, err
 		}
-		p.next = max(p.end, topic.OffsetFloor)
+		p.next = max(p.end, floor)
 	}
 	if producerID >= 0 {
 		err = s.get(numberedKey(id, rowProducer, producerID), func(b []byte) { w = decodeWindow(b) })

@@ -64,9 +64,11 @@ type Config struct {
 	// Compacting has room for one. A shard holds it while it compacts, so a node
 	// spends CompactionBytes once.
 	Compacting chan struct{}
-	Logger     *slog.Logger
-	Metrics    *Metrics
-	Tuning     Tuning
+	// Volatile is set for one tenure, if Ledgers are in memory.
+	Volatile *Volatile
+	Logger   *slog.Logger
+	Metrics  *Metrics
+	Tuning   Tuning
 }
 
 // Shard is one tenure of a shard on this node. It is safe for concurrent use.
