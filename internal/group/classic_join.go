@@ -247,7 +247,7 @@ func (g *classicGroup) startGeneration(now time.Time) {
 	g.state, g.protocol = Syncing, g.chooseProtocol()
 	g.effects.rebalanced = true
 	for _, m := range g.members {
-		m.assignment, m.owesSync = nil, true
+		m.owesSync = true
 	}
 	for _, m := range g.members {
 		if m.joining != 0 {

@@ -407,7 +407,8 @@ func (g *consumerGroup) describe() Description {
 	for _, m := range g.members() {
 		member := Member{
 			ID: m.id, InstanceID: m.instanceID, ClientID: m.clientID, Host: m.host, Type: Consumer, Epoch: m.epoch,
-			Rack: m.rack, Topics: m.topics, Pattern: m.pattern, Assigned: m.assigned, Target: m.target,
+			Rack: m.rack, Topics: m.topics, Pattern: m.pattern, Target: m.target,
+			Assigned: sortedPartitions(slices.Concat(m.assigned, m.revoking)),
 		}
 		if m.classic() {
 			member.Type = Classic

@@ -20,8 +20,6 @@ func (r *BeatRequest) check() error {
 		fault = "it has no member id"
 	case r.Epoch < AwayEpoch:
 		fault = fmt.Sprintf("there is no epoch %d", r.Epoch)
-	case r.Epoch == AwayEpoch && r.InstanceID == "":
-		fault = "only a member with an instance id can keep its place"
 	case joining && r.RebalanceTimeout < 0:
 		fault = "a member must join with a rebalance timeout"
 	case joining && (r.Owned == nil || len(r.Owned) > 0):
@@ -129,9 +127,15 @@ func (r *BeatRequest) revise(m *consumer) (p profile) {
 	return p
 }
 
+var errNotStatic = fmt.Errorf("%w: only a member with an instance id can keep its place", ErrInvalidRequest)
+
+// depart does not ask a static member to repeat its instance id, since some
+// clients leave it out.
 func (g *consumerGroup) depart(now time.Time, r *BeatRequest) (BeatResult, error) {
 	m, err := g.find(r.Identity)
 	switch {
+	case r.Epoch == AwayEpoch && r.InstanceID == "" && (m == nil || m.instanceID == ""):
+		return BeatResult{}, errNotStatic
 	case err != nil:
 		return BeatResult{}, err
 	case r.Epoch == LeaveEpoch:

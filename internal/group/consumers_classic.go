@@ -124,7 +124,7 @@ func (g *consumerGroup) encodeAssigned(m *consumer) []byte {
 	partitions := map[string][]int32{}
 	for _, id := range m.assigned {
 		if t := g.topics.byID(id.Topic); t != nil {
-			partitions[shortName(t)] = append(partitions[shortName(t)], id.Index)
+			partitions[t.ShortName()] = append(partitions[t.ShortName()], id.Index)
 		}
 	}
 	return encodeAssignment(partitions)

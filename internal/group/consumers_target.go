@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/millrace-io/millrace/internal/catalog"
@@ -169,6 +168,3 @@ func (g *consumerGroup) problem(members []*consumer) assign.Group {
 	}
 	return p
 }
-
-// shortName returns a topic's name within its namespace.
-func shortName(t *catalog.Topic) string { return t.Name[strings.LastIndexByte(t.Name, '/')+1:] }

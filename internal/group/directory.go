@@ -240,7 +240,7 @@ func (d *directory) catchUp() {
 	d.changes, d.overflowed = nil, false
 	d.mu.Unlock()
 
-	all := sync.OnceValue(d.catalog.Topics.Values)
+	all := sync.OnceValue(func() []*catalog.Topic { return append(d.catalog.Topics.Values(), catalog.InternalTopics()...) })
 	for _, p := range patterns {
 		if d.ctx.Err() != nil {
 			return
@@ -254,8 +254,7 @@ func (d *directory) catchUp() {
 }
 
 func (p *pattern) accepts(t *catalog.Topic) bool {
-	name, inside := strings.CutPrefix(t.Name, p.prefix)
-	return inside && p.regexp.MatchString(name)
+	return (t.Internal() || strings.HasPrefix(t.Name, p.prefix)) && p.regexp.MatchString(t.ShortName())
 }
 
 func (d *directory) scan(p *pattern, topics []*catalog.Topic) {
@@ -310,7 +309,7 @@ func (d *directory) in(namespace string) topicView { return namespaceView{d, nam
 func (v namespaceView) version() uint64 { return v.directory.version.Load() }
 
 func (v namespaceView) named(name string) *catalog.Topic {
-	return v.directory.catalog.Topics.Get(v.namespace + "/" + name).Value
+	return cmp.Or(catalog.InternalTopic(name), v.directory.catalog.Topics.Get(v.namespace+"/"+name).Value)
 }
 
 func (v namespaceView) byID(id partition.TopicID) *catalog.Topic {

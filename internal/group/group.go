@@ -257,7 +257,7 @@ type Member struct {
 	Rack    string   `json:"rack,omitempty"`
 	Topics  []string `json:"topics,omitempty"`
 	Pattern string   `json:"pattern,omitempty"`
-	// Assigned is what it may read now, and Target what it is meant to. Both are sorted.
+	// Assigned is what it holds now, and Target what it is meant to. Both are sorted.
 	Assigned []partition.ID `json:"assigned,omitempty"`
 	Target   []partition.ID `json:"target,omitempty"`
 }

@@ -119,6 +119,9 @@ func (h *home) beat(e *entry, r *BeatRequest) (BeatResult, error) {
 	if !classic {
 		return e.membership.(*consumerGroup).beat(now, r, afford)
 	}
+	if r.Epoch == AwayEpoch && r.InstanceID == "" {
+		return BeatResult{}, errNotStatic
+	}
 	if r.Epoch != JoinEpoch {
 		return BeatResult{}, fmt.Errorf("%w on the consumer protocol", ErrNotFound)
 	}

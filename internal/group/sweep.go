@@ -77,7 +77,7 @@ func (h *home) lapsed(e *entry, nowMillis int64, incoming map[place]bool) (ids [
 		if nowMillis-max(c.millis, emptiedMillis) < retention.Milliseconds() || len(e.pending[id]) > 0 || incoming[place{e, id}] {
 			continue
 		}
-		if topic := h.catalog.TopicByID(id.Topic); topic != nil && !subscribed(shortName(topic)) {
+		if topic := h.catalog.TopicByID(id.Topic); topic != nil && !subscribed(topic.ShortName()) {
 			ids = append(ids, id)
 		}
 	}

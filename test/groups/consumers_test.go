@@ -37,6 +37,14 @@ func (r *rig) consumer(options ...kgo.Opt) *consumer {
 					delete(c.owned, p)
 					c.revoked++
 				}
+				if r.owners == nil {
+					continue
+				}
+				if !owned {
+					r.owners.CompareAndDelete(p, c)
+				} else if other, _ := r.owners.LoadOrStore(p, c); other != c {
+					r.t.Errorf("partition %d has two owners", p)
+				}
 			}
 		}
 	}

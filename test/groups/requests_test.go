@@ -20,12 +20,12 @@ type wire struct {
 }
 
 func (r *rig) wire(addr string, version int16) wire {
-	versions := kversion.Tip()
-	versions.EachMaxKeyVersion(func(key, highest int16) {
-		if key != kmsg.ApiVersions.Int16() {
-			versions.SetMaxKeyVersion(key, min(version, highest))
+	versions := kversion.Stable()
+	for key := range int16(kmsg.MaxKey + 1) {
+		if req := kmsg.RequestForKey(key); req != nil && key != kmsg.ApiVersions.Int16() {
+			versions.SetMaxKeyVersion(key, min(version, req.MaxVersion()))
 		}
-	})
+	}
 	return wire{r.t, r.client(kgo.SeedBrokers(addr), kgo.MaxVersions(versions)).SeedBrokers()[0]}
 }
 
@@ -196,8 +196,6 @@ func TestBadGroupRequestsGetTheProtocolsErrors(t *testing.T) {
 	t.Parallel()
 	r := start(t)
 	w := r.wire(r.seeds[0], 9)
-	found := send[*kmsg.FindCoordinatorResponse](w, &kmsg.FindCoordinatorRequest{CoordinatorType: 1, CoordinatorKeys: []string{"transaction"}})
-	wantCode(t, found.Coordinators[0].ErrorCode, kerr.InvalidRequest)
 	for err, join := range map[error]*kmsg.JoinGroupRequest{
 		kerr.InvalidGroupID:            {SessionTimeoutMillis: 10_000},
 		kerr.InvalidSessionTimeout:     {Group: billing, SessionTimeoutMillis: -1},

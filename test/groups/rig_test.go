@@ -7,6 +7,7 @@ import (
 	"errors"
 	"reflect"
 	"strconv"
+	"sync"
 	"testing"
 	"time"
 
@@ -22,6 +23,7 @@ import (
 func TestMain(m *testing.M) { proc.Main(m) }
 
 const (
+	namespace  = "public/default"
 	orders     = "orders"
 	partitions = 4
 	billing    = "billing"
@@ -36,17 +38,21 @@ type rig struct {
 	http  *api.Client
 	// born is the time of record 0. Each later one is a minute younger.
 	born time.Time
+	// owners, if set, fails the test when two consumers have a partition at once.
+	owners *sync.Map
 
 	// These are set for a server in this process.
 	server  *millrace.Server
 	dataDir string
 }
 
-func start(t *testing.T) *rig {
-	dataDir := t.TempDir()
-	server := millracetest.StartWith(t, millrace.Config{DataDir: dataDir})
+func start(t *testing.T) *rig { return startWith(t, millrace.Config{}) }
+
+func startWith(t *testing.T, config millrace.Config) *rig {
+	config.DataDir = t.TempDir()
+	server := millracetest.StartWith(t, config)
 	r := connect(t, server.HTTPURL(), server.KafkaAddr())
-	r.server, r.dataDir = server, dataDir
+	r.server, r.dataDir = server, config.DataDir
 	return r
 }
 
@@ -59,7 +65,7 @@ func connect(t *testing.T, httpAddr string, seeds ...string) *rig {
 }
 
 func httpClient(t *testing.T, addr string) *api.Client {
-	client, err := api.NewClient(addr, "public/default")
+	client, err := api.NewClient(addr, namespace)
 	wantError(t, err, nil)
 	return client
 }

@@ -7,8 +7,10 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/millrace-io/millrace/internal/api"
+	"github.com/millrace-io/millrace/internal/group"
 	"github.com/millrace-io/millrace/test/internal/proc"
 )
 
@@ -108,8 +110,10 @@ func TestAnyNodeServesSubscriptionsAndAGroupOutlivesItsCoordinator(t *testing.T)
 	nodes := proc.Start(proc.NewCluster(t, 3)...)
 	r := connect(t, nodes[0].HTTP, proc.Seeds(nodes...)...)
 	r.produce(0, 40)
-	for _, node := range nodes {
+	for i, node := range nodes {
 		r.http = httpClient(t, node.HTTP)
+		wantCode(t, r.wire(r.seeds[i], 9).configure(intervalSetting, fmt.Sprint(50+i)), nil)
+		wantEqual(t, "interval", r.wire(r.seeds[(i+1)%3], 9).setting(intervalSetting), fmt.Sprint(50+i))
 		r.commit(10, 7, 0, 99)
 		r.wantLag()
 		page, err := r.http.Subscriptions(patient(t), "", "")
@@ -128,10 +132,15 @@ func TestAnyNodeServesSubscriptionsAndAGroupOutlivesItsCoordinator(t *testing.T)
 	wantRange(t, reader.read(40), 0, 40)
 	reader.Close()
 	// A client library may rejoin for reasons of its own when a broker dies, so
-	// the member that must keep its generation is played request by request.
+	// the members that must keep their epochs are played request by request.
 	coordinator := r.coordinator()
 	member := life{wire: r.wire(coordinator, 9), version: 9, group: billing}
 	member.join()
+	modern, home := r.beater(coordinator, "modern"), group.Key{Namespace: namespace, Name: billing}.Partition()
+	for n := 0; modern.Group == billing || (group.Key{Namespace: namespace, Name: modern.Group}).Partition() != home; n++ {
+		modern.Group = fmt.Sprint("neighbour-", n)
+	}
+	modern.beat(nil)
 
 	dead := slices.Index(r.seeds, coordinator)
 	nodes[dead].Kill()
@@ -141,8 +150,15 @@ func TestAnyNodeServesSubscriptionsAndAGroupOutlivesItsCoordinator(t *testing.T)
 	member.beat()
 	member.inspect()
 	member.leave()
+
+	modern.wire = member.wire
+	epoch := modern.MemberEpoch
+	answer := modern.beat(nil)
+	wantEqual(t, "epoch and interval", []int32{answer.MemberEpoch, answer.HeartbeatIntervalMillis}, []int32{epoch, 5000})
+	wantEqual(t, "partitions", len(modern.Topics[0].Partitions), partitions)
+	wantEqual(t, "interval", member.setting(intervalSetting), "52")
 	r.produce(40, 80)
-	wantRange(t, r.consumer().read(40), 40, 80)
+	wantRange(t, r.consumer(kgo.ServerSideBalancer()).read(40), 40, 80)
 }
 
 // coordinator returns the address of the node that coordinates billing.

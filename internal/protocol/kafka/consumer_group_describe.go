@@ -10,8 +10,8 @@ import (
 
 var memberTypes = map[group.Type]int8{group.Classic: 0, group.Consumer: 1}
 
-// ConsumerGroupDescribe, v0 and v1. Authorized operations are never reported. A
-// group that a request repeats is answered once, and a classic one is not found.
+// ConsumerGroupDescribe, v0 and v1. A group that a request repeats is answered
+// once, and a classic one is not found.
 func (r *request) consumerGroupDescribe(req *kmsg.ConsumerGroupDescribeRequest) kmsg.Response {
 	ctx, cancel := r.groupContext()
 	defer cancel()
@@ -22,7 +22,9 @@ func (r *request) consumerGroupDescribe(req *kmsg.ConsumerGroupDescribeRequest) 
 		}
 		d, err := r.describeGroup(ctx, name, group.Consumer)
 		answer := kmsg.NewConsumerGroupDescribeResponseGroup()
-		answer.ErrorCode, answer.ErrorMessage = r.explainGroup(err)
+		if answer.ErrorCode, answer.ErrorMessage = r.explainGroup(err); err == nil && req.IncludeAuthorizedOperations {
+			answer.AuthorizedOperations = groupOperations
+		}
 		answer.Group, answer.State, answer.AssignorName = name, string(d.State), d.Protocol
 		answer.Epoch, answer.AssignmentEpoch = d.Generation, d.AssignmentEpoch
 		for _, m := range d.Members {

@@ -10,9 +10,13 @@ import (
 	"github.com/millrace-io/millrace/internal/group"
 )
 
-// DescribeGroups, v0 to v6. Authorized operations are never reported. A group
-// that a request repeats is answered once. One on the consumer protocol is not
-// found, as in Kafka: ConsumerGroupDescribe is for those.
+// groupOperations is all that can be done to a group, which anyone may.
+const groupOperations = 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationDelete | 1<<kmsg.ACLOperationDescribe |
+	1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs
+
+// DescribeGroups, v0 to v6. A group that a request repeats is answered once. One
+// on the consumer protocol is not found, as in Kafka: ConsumerGroupDescribe is
+// for those.
 func (r *request) describeGroups(req *kmsg.DescribeGroupsRequest) kmsg.Response {
 	ctx, cancel := r.groupContext()
 	defer cancel()
@@ -28,7 +32,9 @@ func (r *request) describeGroups(req *kmsg.DescribeGroupsRequest) kmsg.Response 
 				err = nil
 			}
 		}
-		answer.ErrorCode, answer.ErrorMessage = r.explainGroup(err)
+		if answer.ErrorCode, answer.ErrorMessage = r.explainGroup(err); err == nil && req.IncludeAuthorizedOperations {
+			answer.AuthorizedOperations = groupOperations
+		}
 		resp.Groups = append(resp.Groups, answer)
 	}
 	return resp
@@ -48,7 +54,7 @@ func clientHost(m group.Member) string { return "/" + m.Host }
 func describedGroup(name string, d group.Description) kmsg.DescribeGroupsResponseGroup {
 	answer := kmsg.NewDescribeGroupsResponseGroup()
 	answer.Group, answer.State, answer.ProtocolType = name, string(d.State), d.ProtocolType
-	// During a rebalance the members' bytes belong to no one generation.
+	// During a rebalance the members' metadata belongs to no one generation.
 	stable := d.State == group.Stable
 	if stable {
 		answer.Protocol = d.Protocol
@@ -56,9 +62,10 @@ func describedGroup(name string, d group.Description) kmsg.DescribeGroupsRespons
 	for _, m := range d.Members {
 		member := kmsg.DescribeGroupsResponseGroupMember{
 			MemberID: m.ID, InstanceID: nullIfEmpty(m.InstanceID), ClientID: m.ClientID, ClientHost: clientHost(m),
+			MemberAssignment: m.Assignment,
 		}
 		if stable {
-			member.ProtocolMetadata, member.MemberAssignment = m.Metadata, m.Assignment
+			member.ProtocolMetadata = m.Metadata
 		}
 		answer.Members = append(answer.Members, member)
 	}
