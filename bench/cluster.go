@@ -81,8 +81,8 @@ type cluster struct {
 	prefix      string
 	firstHost   int
 	dir, logDir string
-	// hasTransacted is set once Kafka is warmed up for transactions.
-	hasTransacted bool
+	// These are set once Kafka is warmed up for transactions, and for share groups.
+	hasTransacted, hasShared bool
 }
 
 // add makes room for one more node, and neither prepares nor starts it.

@@ -41,6 +41,14 @@ func (k realKafka) prepare(ctx context.Context, c *cluster, n *node) ([]string, 
 			// A deleted topic leaves the disk before the next round.
 			"log.segment.delete.delay.ms=200",
 			"log.initial.task.delay.ms=1000",
+			// Share groups may have as many messages out as the other queues.
+			"group.share.max.partition.max.record.locks=10000",
+			"group.share.partition.max.record.locks=10000",
+			fmt.Sprint("share.coordinator.state.topic.replication.factor=", c.founders),
+			fmt.Sprint("share.coordinator.state.topic.min.isr=", min(2, c.founders)),
+			// A new member is assigned at its second heartbeat, which would be in 5 s.
+			"group.share.min.heartbeat.interval.ms=500",
+			"group.share.heartbeat.interval.ms=500",
 		},
 	}.Prepare(ctx)
 }
@@ -76,5 +84,37 @@ func emptyKafka(ctx context.Context, c *cluster) error {
 			}
 		}
 		return len(left) == 0, err
+	})
+}
+
+// syncInternalLog has one of Kafka's own topics synced or not, and returns once a
+// broker reports the change.
+func syncInternalLog(ctx context.Context, c *cluster, topic string, synced bool) error {
+	const flushSetting = "flush.messages"
+	admin, err := newAdmin(c)
+	if err != nil {
+		return err
+	}
+	defer admin.Close()
+	change := kadm.AlterConfig{Op: kadm.DeleteConfig, Name: flushSetting}
+	if synced {
+		change.Op, change.Value = kadm.SetConfig, new("1")
+	}
+	altered, err := admin.AlterTopicConfigs(ctx, []kadm.AlterConfig{change}, topic)
+	if err == nil {
+		_, err = altered.On(topic, func(r *kadm.AlterConfigsResponse) error { return r.Err })
+	}
+	if err != nil {
+		return fmt.Errorf("set %s on %s: %w", flushSetting, topic, err)
+	}
+	return await(ctx, "Kafka to change "+flushSetting, 20*time.Second, 100*time.Millisecond, func() (bool, error) {
+		described, err := admin.DescribeTopicConfigs(ctx, topic)
+		log, missing := described.On(topic, nil)
+		for _, setting := range log.Configs {
+			if setting.Key == flushSetting {
+				return (setting.MaybeValue() == "1") == synced, nil
+			}
+		}
+		return false, cmp.Or(err, missing, log.Err)
 	})
 }

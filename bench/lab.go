@@ -28,9 +28,15 @@ const (
 	theCeiling   server = "ceiling"
 )
 
-var allServers = []server{theMillrace, kafkaSynced, kafkaDefault, theCeiling}
+var (
+	logServers = []server{theMillrace, kafkaSynced, kafkaDefault, theCeiling}
+	allServers = slices.Concat(logServers, peerServers, []server{millraceDeep})
+)
 
 func chooseServers(list string) (chosen []server, err error) {
+	if list == "all" {
+		return allServers, nil
+	}
 	for name := range strings.SplitSeq(list, ",") {
 		if !slices.Contains(allServers, server(name)) {
 			return nil, fmt.Errorf("no server is named %q: choose from %v", name, allServers)
@@ -61,17 +67,22 @@ type lab struct {
 	kafka    realKafka
 	ceiling  ceiling
 	warm     *cluster
+	// installed holds where each queue broker is, and peers those that are running.
+	installed map[server]string
+	peers     map[server]*peer
+	queueLoad string // the program
 	// label names the turn in progress, for files.
 	label string
 }
 
-func openLab(ctx context.Context, o options, servers []server) (*lab, error) {
+func openLab(ctx context.Context, o options, rows []row) (*lab, error) {
 	root, err := runTool(ctx, "", "go", "list", "-m", "-f", "{{.Dir}}")
 	if err != nil {
 		return nil, err
 	}
 	cache := filepath.Join(root, ".cache")
 	l := &lab{options: o, kafka: realKafka{heap: o.heap}, millrace: millrace{binary: o.binary, profile: o.profile}}
+	l.installed, l.peers = map[server]string{}, map[server]*peer{}
 	if l.outDir, err = filepath.Abs(cmp.Or(o.outDir, filepath.Join(cache, "results", time.Now().Format("20060102-150405")))); err != nil {
 		return nil, err
 	}
@@ -85,22 +96,35 @@ func openLab(ctx context.Context, o options, servers []server) (*lab, error) {
 	if l.dataDir, err = os.MkdirTemp(parent, "bench-"); err != nil {
 		return nil, err
 	}
-	if err := l.install(ctx, root, servers); err != nil {
+	if err := l.install(ctx, root, rows); err != nil {
 		l.close()
 		return nil, err
 	}
 	return l, nil
 }
 
-func (l *lab) install(ctx context.Context, root string, servers []server) (err error) {
+func (l *lab) install(ctx context.Context, root string, rows []row) (err error) {
 	build := func(pkg string) (string, error) {
 		note("building %s", pkg)
 		binary := filepath.Join(l.dataDir, filepath.Base(pkg)+".bin")
 		_, err := runTool(ctx, root, "go", "build", "-o", binary, pkg)
 		return binary, err
 	}
-	for _, s := range servers {
+	var servers []server
+	for _, r := range rows {
+		if servers = append(servers, r.servers...); r.queues && l.queueLoad == "" {
+			note("building ./bench/queue")
+			l.queueLoad = filepath.Join(l.dataDir, "queue.bin")
+			if _, err := runTool(ctx, filepath.Join(root, "bench", "queue"), "go", "build", "-o", l.queueLoad); err != nil {
+				return err
+			}
+		}
+	}
+	slices.Sort(servers)
+	for _, s := range slices.Compact(servers) {
 		switch {
+		case slices.Contains(peerServers, s):
+			l.installed[s], err = l.installPeer(ctx, root, s)
 		case s.isKafka():
 			l.kafka.jars, err = kafka.Install(ctx, root)
 		case s == theCeiling:
@@ -219,6 +243,7 @@ func (l *lab) runRow(ctx context.Context, r row, servers []server) *table {
 	if l.warm != nil && len(l.warm.nodes) != r.nodes {
 		l.dropWarm()
 	}
+	defer l.dropPeers()
 	rounds := cmp.Or(l.rounds, r.rounds)
 	for round := range rounds {
 		for i := range servers {

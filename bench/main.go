@@ -30,18 +30,20 @@ type options struct {
 	binary           string
 	profile          bool
 	subnet, victims  int
+	deepBytes        int
 }
 
 func main() {
 	var o options
 	flag.StringVar(&o.rows, "rows", "single", "rows to run, by name or group: "+strings.Join(rowNames(), ", "))
-	flag.StringVar(&o.servers, "servers", "millrace,kafka-synced,kafka-default,ceiling", "servers to measure")
+	flag.StringVar(&o.servers, "servers", "all", fmt.Sprint("servers to measure, of those that a row has: ", allServers))
 	flag.IntVar(&o.rounds, "rounds", 0, "rounds for each row (default: the row's own)")
 	flag.DurationVar(&o.duration, "duration", 0, "measured time in each round (default: the row's own)")
 	flag.DurationVar(&o.warmUp, "jvm-warm-up", 24*time.Second, "load on a new Kafka node before it is measured; a cluster gets half as much again")
 	flag.Float64Var(&o.growGigabytes, "grow-gb", 10, "messages held before a node is added; needs four times as much free disk")
+	flag.IntVar(&o.deepBytes, "deep-bytes", 100, "size of the messages in queue-deep; ten million of them must fit on the disk")
 	flag.IntVar(&o.victims, "victims", 3, "how many of the three nodes failover ends; fewer may miss the metadata leader")
-	flag.StringVar(&o.heap, "heap", "1G", "heap of each Kafka node")
+	flag.StringVar(&o.heap, "heap", "1G", "heap of each Kafka node, and of Artemis")
 	flag.StringVar(&o.dataDir, "data-dir", "", "a directory on the disk to measure (default .cache)")
 	flag.StringVar(&o.outDir, "out", "", "where results, logs and profiles go (default .cache/results/TIME)")
 	flag.StringVar(&o.binary, "millrace", "", "a millrace binary to measure instead of building one")
@@ -76,7 +78,10 @@ func run(ctx context.Context, o options) error {
 	if err != nil {
 		return err
 	}
-	l, err := openLab(ctx, o, chosen)
+	for i, r := range chosenRows {
+		chosenRows[i].servers = slices.DeleteFunc(slices.Clone(r.servers), func(s server) bool { return !slices.Contains(chosen, s) })
+	}
+	l, err := openLab(ctx, o, chosenRows)
 	if err != nil {
 		return err
 	}
@@ -91,12 +96,11 @@ func run(ctx context.Context, o options) error {
 
 	var failed []string
 	for _, row := range chosenRows {
-		servers := slices.DeleteFunc(slices.Clone(row.servers), func(s server) bool { return !slices.Contains(chosen, s) })
-		if len(servers) == 0 {
+		if len(row.servers) == 0 {
 			continue
 		}
 		began := time.Now()
-		t := l.runRow(ctx, row, servers)
+		t := l.runRow(ctx, row, row.servers)
 		t.print(out)
 		note("%s took %s", row.name, time.Since(began).Round(time.Second))
 		if ctx.Err() != nil {

@@ -17,9 +17,11 @@ type row struct {
 	name, what string
 	nodes      int
 	rounds     int
-	servers    []server
-	measure    func(context.Context, *lab, server) (sample, error)
-	targets    []target
+	// queues marks a row that needs the load generator in ./queue.
+	queues  bool
+	servers []server
+	measure func(context.Context, *lab, server) (sample, error)
+	targets []target
 }
 
 func workload(name string) bench.Workload {
@@ -48,10 +50,10 @@ func rows() []row {
 	publishOnly := workload("latency")
 	publishOnly.Consume = false
 	const s = time.Second
-	return []row{
-		loadRow("partition", workload("partition"), 3, s, 4*s, allServers,
+	return append([]row{
+		loadRow("partition", workload("partition"), 3, s, 4*s, logServers,
 			atLeast(messageRate, 0.85, theCeiling), beatKafka(1.5, 1)),
-		loadRow("wide", workload("wide"), 3, 2*s, 4*s, allServers,
+		loadRow("wide", workload("wide"), 3, 2*s, 4*s, logServers,
 			atLeast(messageRate, 0.8, theCeiling), beatKafka(5, 1)),
 		loadRow("wide-consume", consuming(workload("wide")), 3, 2*s, 4*s, readable,
 			atMost(cpuPerGB, 0.5, kafkaDefault), atMost(peakMemory, 0.25, kafkaDefault)),
@@ -63,7 +65,7 @@ func rows() []row {
 			name: "start", what: "an empty node", rounds: 3, servers: []server{theMillrace, kafkaDefault},
 			measure: measureStart, targets: []target{within(readyAfter, 0.5), within(peakMemory, 80)},
 		},
-		loadRow("replicated", workload("replicated"), 3, s, 4*s, allServers, beatKafka(2, 3)),
+		loadRow("replicated", workload("replicated"), 3, s, 4*s, logServers, beatKafka(2, 3)),
 		loadRow("replicated-latency", steady(), 9, s/2, 2*s, readable, atMost(publishP99, 0.5, kafkaSynced)),
 		{
 			name: "failover", what: "a node is killed or stopped; " + consuming(steady()).String(),
@@ -79,7 +81,7 @@ func rows() []row {
 		loadRow("transactions", workload("transactions"), 3, 2*s, 4*s, readable, atLeast(messageRate, 1, kafkaSynced)),
 		loadRow("transactions-latency", smallTransactions(), 9, 2*s, 4*s, readable,
 			atMost(commitP50, 1, kafkaSynced), atMost(commitP99, 1, kafkaSynced)),
-	}
+	}, queueRows()...)
 }
 
 // chosenBy says whether a name on the command line selects the row. A name also
@@ -89,7 +91,7 @@ func (r row) chosenBy(name string) bool {
 	case "all":
 		return true
 	case "single":
-		return r.nodes <= 1
+		return r.nodes <= 1 && !r.queues
 	case "cluster":
 		return r.nodes > 1
 	}

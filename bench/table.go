@@ -26,6 +26,7 @@ const (
 	endToEndP99     metric = "end-to-end p99, ms"
 	endToEndP999    metric = "end-to-end p99.9, ms"
 	unsent          metric = "due but never sent"
+	redelivered     metric = "delivered again"
 	cpuPerGB        metric = "server CPU, s/GB"
 	readyAfter      metric = "ready after, s"
 	peakMemory      metric = "peak memory, MiB"
@@ -42,7 +43,7 @@ const (
 
 var metrics = []metric{
 	messageRate, byteRate, transactionRate, commitP50, commitP99,
-	publishP50, publishP99, publishP999, endToEndP50, endToEndP99, endToEndP999, unsent, cpuPerGB,
+	publishP50, publishP99, publishP999, endToEndP50, endToEndP99, endToEndP999, unsent, redelivered, cpuPerGB,
 	readyAfter, peakMemory, nodesEnded, waitOnKill, waitOnTerm, held, shareAfter, ledAtEnd, copiedOnDisk, copiedByCounter, longestWait,
 }
 

@@ -3,21 +3,15 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"syscall"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-
 	"github.com/millrace-io/millrace/internal/bench"
 )
 
-const (
-	transactionLog = "__transaction_state"
-	flushSetting   = "flush.messages"
-)
+const transactionLog = "__transaction_state"
 
 // smallTransactions is the load whose commits are timed. Each has ten partitions.
 func smallTransactions() bench.Workload {
@@ -50,35 +44,5 @@ func (l *lab) readyForTransactions(ctx context.Context, s server, c *cluster) er
 		syscall.Sync()
 		c.hasTransacted = true
 	}
-	return syncTransactionLog(ctx, c, s == kafkaSynced)
-}
-
-// syncTransactionLog returns once a broker reports the change.
-func syncTransactionLog(ctx context.Context, c *cluster, synced bool) error {
-	admin, err := newAdmin(c)
-	if err != nil {
-		return err
-	}
-	defer admin.Close()
-	change := kadm.AlterConfig{Op: kadm.DeleteConfig, Name: flushSetting}
-	if synced {
-		change.Op, change.Value = kadm.SetConfig, new("1")
-	}
-	altered, err := admin.AlterTopicConfigs(ctx, []kadm.AlterConfig{change}, transactionLog)
-	if err == nil {
-		_, err = altered.On(transactionLog, func(r *kadm.AlterConfigsResponse) error { return r.Err })
-	}
-	if err != nil {
-		return fmt.Errorf("set %s on %s: %w", flushSetting, transactionLog, err)
-	}
-	return await(ctx, "Kafka to change "+flushSetting, 20*time.Second, 100*time.Millisecond, func() (bool, error) {
-		described, err := admin.DescribeTopicConfigs(ctx, transactionLog)
-		log, missing := described.On(transactionLog, nil)
-		for _, setting := range log.Configs {
-			if setting.Key == flushSetting {
-				return (setting.MaybeValue() == "1") == synced, nil
-			}
-		}
-		return false, cmp.Or(err, missing, log.Err)
-	})
+	return syncInternalLog(ctx, c, transactionLog, s == kafkaSynced)
 }
