@@ -48,6 +48,7 @@ var known = []difference{
 	{"Settings accepted", `(message.timestamp.type=createtime|segment.bytes=1000|message.downconversion.enable=true|durability=sync): .*ErrorCode`, "INVALID_CONFIG", "NONE"},
 	{"Settings of brokers", `(broker: IncrementalAlter|client metrics: Describe)Configs .*ErrorCode`, "NONE", "INVALID_REQUEST"},
 	{"Two faults", `(Incremental)?AlterConfigs .*ErrorCode`, "INVALID_CONFIG", "UNKNOWN_TOPIC_OR_PARTITION"},
+	{"Two faults", `CreateTopics .*ErrorCode`, "INVALID_CONFIG", "INVALID_PARTITIONS"},
 	{"Two faults", `OffsetCommit .*ErrorCode`, "ILLEGAL_GENERATION|UNKNOWN_MEMBER_ID|GROUP_ID_NOT_FOUND", "OFFSET_METADATA_TOO_LARGE"},
 	{"Unexpected errors", `(unknown operation|bad name|unknown codec|not gzip): .*ErrorCode`, "UNKNOWN_SERVER_ERROR", "INVALID_(REQUEST|TOPIC_EXCEPTION|RECORD)"},
 

@@ -130,6 +130,7 @@ func topicCases(s *session) {
 	create("twice", newTopic(missing, 1, 1), newTopic(missing, 2, 1))
 	create("no value", newTopic(missing, 1, 1, "retention.ms"))
 	create("unknown setting", newTopic(missing, 1, 1, "retension.ms=1"))
+	s.ask(createRequest(newTopic(missing, 0, 1, "retention.ms=soon")))
 	create("dots", newTopic(s.name("x.y"), 1, 1))
 	create("dot or underscore", newTopic(s.name("x_y"), 1, 1))
 	assigned := newTopic(s.name("assigned"), -1, -1)

@@ -52,9 +52,12 @@ func (r *request) listOffsets(req *kmsg.ListOffsetsRequest) kmsg.Response {
 		for _, p := range t.Partitions {
 			var at partition.Position
 			id, err := r.dataPartition(&lookup, topic, topicErr, p.Partition)
+			here := place{t.Topic, p.Partition}
 			switch from, special := specialFrom[p.Timestamp]; {
-			case named[place{t.Topic, p.Partition}] > 1:
-				err = errRepeated
+			case named[here] == 0: // it has been refused already
+				continue
+			case named[here] > 1:
+				err, named[here] = errRepeated, 0
 			case p.Timestamp < 0 && (!special || r.version < from):
 				err = errSpecialTimestamp
 			case err == nil:
