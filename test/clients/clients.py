@@ -32,7 +32,7 @@ from pathlib import Path
 
 from batches import CODECS
 from cluster import Cluster
-from lab import INSTALLED, Command, java
+from lab import INSTALLED, Command
 
 HERE = Path(__file__).resolve().parent
 
@@ -72,7 +72,7 @@ class Kcat(Client):
 def all_clients(cluster: Cluster) -> list[Client]:
     every_verb = ("admin", "transact", "rebalance")
     return [
-        Client("java", cluster, java("java", "Client", level="warn"), every_verb),
+        Client("java", cluster, cluster.lab.java("java", "Client", level="warn"), every_verb),
         Client("confluent", cluster, [sys.executable, HERE / "confluent.py"], every_verb),
         Kcat("kcat", cluster, ["kcat"], verbs=()),
         Client("sarama", cluster, [INSTALLED / "sarama"]),

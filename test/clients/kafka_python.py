@@ -1,5 +1,8 @@
 """Drives kafka-python. clients.py describes the arguments and the output."""
 
+# kafka-python declares no types.
+# mypy: disable-error-code="import-untyped"
+
 import sys
 import time
 from collections.abc import Callable

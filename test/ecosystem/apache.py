@@ -1,10 +1,7 @@
 """One real Kafka broker."""
 
-import base64
-import uuid
-
 from cluster import Cluster
-from lab import Lab, java
+from lab import Lab
 
 
 class Kafka(Cluster):
@@ -24,9 +21,9 @@ class Kafka(Cluster):
             "transaction.state.log.replication.factor": 1,
             "transaction.state.log.min.isr": 1,
         })
-        cluster_id = base64.b32encode(uuid.uuid4().bytes).decode()[:21] + "A"
-        lab.run(java("kafka", "kafka.tools.StorageTool", "format", "--cluster-id", cluster_id, "--config", settings))
-        self.node = lab.process(f"kafka-{host}", java("kafka", "kafka.Kafka", settings, heap="384m"))
+        cluster_id = host.replace(".", "-").ljust(22, "A")  # any 16 bytes in base64
+        lab.run(lab.java("apache", "kafka.tools.StorageTool", "format", "--cluster-id", cluster_id, "--config", settings))
+        self.node = lab.process(f"kafka-{host}", lab.java("apache", "kafka.Kafka", settings, heap="384m"))
         super().__init__(lab, {host: self.node})
 
     def ready(self) -> bool:

@@ -5,7 +5,7 @@ import random
 from typing import Any
 
 from cluster import Cluster, http
-from lab import INSTALLED, Lab, Process, java, require_equal
+from lab import INSTALLED, Lab, Process, require_equal
 from postgres import Postgres
 from topics import Record, Topics
 
@@ -54,7 +54,7 @@ def parse(record: Record) -> Change:
 
 def new_worker(lab: Lab, cluster: Cluster, address: str) -> Process:
     name = f"worker-{address.split(':')[1]}"
-    return lab.process(name, java("kafka", "org.apache.kafka.connect.cli.ConnectDistributed", lab.properties(name, {
+    return lab.process(name, lab.java("apache", "org.apache.kafka.connect.cli.ConnectDistributed", lab.properties(name, {
         "bootstrap.servers": cluster.bootstrap,
         "group.id": "connect",
         "listeners": f"http://{address}",

@@ -5,7 +5,7 @@ from collections import Counter
 
 from cluster import Cluster
 from faults import Faults
-from lab import Lab, java, require, require_equal
+from lab import Lab, require, require_equal
 from topics import Record, Topics, by_key
 
 OUTPUTS = ("sums", "pooled-sums")
@@ -32,7 +32,7 @@ def check(lab: Lab, cluster: Cluster) -> None:
     for name in ("deposits", *OUTPUTS):
         topics.create(name, 3)
     checkpoints = lab.directory / "checkpoints"
-    job = lab.process("flink", java("flink", f"-Djava.io.tmpdir={lab.directory}", "RunningSums", cluster.bootstrap, checkpoints, heap="512m"))
+    job = lab.process("flink", lab.java("flink", "RunningSums", cluster.bootstrap, checkpoints, heap="512m"))
     faults = Faults(cluster, topics, OUTPUTS[0])
     with topics.feeding(deposit, per_second=30) as sent:
         job.start()

@@ -6,7 +6,7 @@ import time
 from apache import Kafka
 from cluster import Cluster
 from confluent_kafka.cimpl import NewPartitions
-from lab import Lab, java, require_equal
+from lab import Lab, require_equal
 from topics import Record, Topics
 
 COPY = "old.orders"
@@ -27,7 +27,7 @@ def check(lab: Lab, cluster: Cluster) -> None:
     source.write(orders(0, 3000, 3))
 
     replicas = len(cluster.nodes)
-    mirror = lab.process("mirror", java("mirror", "org.apache.kafka.connect.mirror.MirrorMaker", lab.properties("mirror", {
+    mirror = lab.process("mirror", lab.java("mirror", "org.apache.kafka.connect.mirror.MirrorMaker", lab.properties("mirror", {
         "clusters": "old, new",
         "old.bootstrap.servers": kafka.bootstrap,
         "new.bootstrap.servers": cluster.bootstrap,
@@ -37,6 +37,7 @@ def check(lab: Lab, cluster: Cluster) -> None:
         "offset-syncs.topic.location": "target",
         "sync.group.offsets.enabled": "true",
         "offset.lag.max": 0,
+        "new.offset.flush.interval.ms": 2000,
         "plugin.discovery": "service_load",
         "replication.factor": replicas,
         **{f"{name}.topic.replication.factor": replicas for name in ("checkpoints", "heartbeats", "offset-syncs")},
@@ -64,4 +65,4 @@ def check(lab: Lab, cluster: Cluster) -> None:
     source.commit("billing", "orders", ends)
     lab.wait_for("the group's offsets to be copied", lambda: target.committed("billing", COPY) == ends, every=1)
     lab.passed("it copies a group's offsets")
-    lab.wait_for("a heartbeat", lambda: target.read("heartbeats"))
+    lab.wait_for("a heartbeat", lambda: sum(target.ends("heartbeats")))

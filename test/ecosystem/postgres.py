@@ -18,7 +18,7 @@ class Postgres:
             lab.directory.chmod(0o711)
             shutil.chown(data, user)
         lab.run([self.programs / "initdb", "--no-sync", "--no-locale", "-E", "UTF8", "-A", "trust", "-U", "postgres", data], user=user)
-        # With mmap, a kill leaves no file in /dev/shm.
+        # With mmap, a kill leaves nothing in /dev/shm.
         server = lab.process("postgres", [self.programs / "postgres", "-D", data, "-h", "127.0.0.1", "-k", "", "-c", "wal_level=logical",
                                           "-c", "dynamic_shared_memory_type=mmap", "-c", "lc_messages=C"], user)
         server.start()

@@ -4,7 +4,7 @@ import random
 from collections import Counter
 
 from cluster import Cluster
-from lab import Lab, java, require, require_equal
+from lab import Lab, require, require_equal
 from topics import Record, Topics
 
 # Spark's launcher passes these.
@@ -32,7 +32,7 @@ def check(lab: Lab, cluster: Cluster) -> None:
             else:
                 producer.abort_transaction(60)
         lab.wait_for("the markers", lambda: not topics.in_transaction("lines"))
-        lab.run(java("spark", *OPENS, f"-Djava.io.tmpdir={lab.directory}", "WordCounts", cluster.bootstrap, checkpoints, heap="768m"),
+        lab.run(lab.java("spark", *OPENS, "WordCounts", cluster.bootstrap, checkpoints, heap="768m"),
                 env={"SPARK_LOCAL_IP": "127.0.0.1"}, timeout=400)
         latest: Counter[str] = Counter()
         for record in topics.read("counts"):

@@ -1,4 +1,4 @@
-"""Kafka Streams with exactly_once_v2: see kafka/Shop.java for the application."""
+"""Kafka Streams with exactly_once_v2: see apache/Shop.java for the application."""
 
 import random
 import re
@@ -8,7 +8,7 @@ from collections import Counter
 
 from cluster import Cluster
 from faults import Faults
-from lab import Lab, java, require, require_equal
+from lab import Lab, require, require_equal
 from topics import Record, Topics, by_key
 
 PARTITIONS = 2
@@ -57,7 +57,7 @@ def check(lab: Lab, cluster: Cluster) -> None:
     topics.write(Record("customers", f"customer-{i}", region(f"customer-{i}"), start - 1) for i in range(CUSTOMERS))
 
     state = lab.directory / "state"
-    application = lab.process("streams", java("kafka", "Shop", lab.properties("streams", {
+    application = lab.process("streams", lab.java("apache", "Shop", lab.properties("streams", {
         "bootstrap.servers": cluster.bootstrap,
         "application.id": "shop",
         "processing.guarantee": "exactly_once_v2",

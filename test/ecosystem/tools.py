@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cluster import Cluster
 from confluent_kafka import Consumer, KafkaError, KafkaException
-from lab import Lab, java, require, require_equal
+from lab import Lab, require, require_equal
 from topics import Record, Topics
 
 CLASSES = {
@@ -43,7 +43,7 @@ class Tools:
         self.topics = Topics(cluster)
 
     def run(self, tool: str, arguments: str, *more: str | Path) -> str:
-        output = self.lab.run(java("kafka", CLASSES[tool], "--bootstrap-server", self.cluster.bootstrap, *arguments.split(), *more))
+        output = self.lab.run(self.lab.java("apache", CLASSES[tool], "--bootstrap-server", self.cluster.bootstrap, *arguments.split(), *more))
         with (self.lab.logs / "tools.log").open("a") as log:
             log.write(f"$ {tool} {arguments}\n{output}\n")
         return output

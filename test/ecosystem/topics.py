@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from cluster import Cluster
 from confluent_kafka import Consumer, IsolationLevel, KafkaError, KafkaException, Message, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, ResourceType
+from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, ResourceType  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 from lab import require, require_equal
 
@@ -85,7 +85,8 @@ class Topics:
     def ends(self, topic: str, committed: bool = True) -> list[int]:
         """Each partition's end offset; none while the topic is missing or a leader does not answer."""
         try:
-            asked = {TopicPartition(topic, p): OffsetSpec.latest() for p in self.partitions(topic)}
+            latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
+            asked = {TopicPartition(topic, p): latest for p in self.partitions(topic)}
             level = IsolationLevel.READ_COMMITTED if committed else IsolationLevel.READ_UNCOMMITTED
             answers = self.admin.list_offsets(asked, isolation_level=level, request_timeout=5) if asked else {}
             return [answers[p].result().offset for p in asked]

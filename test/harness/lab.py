@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
@@ -31,14 +30,6 @@ def require_equal(got: T, expected: T, what: str) -> None:
         raise AssertionError(f"{what}: got {len(got)} and expected {len(expected)}; from number {at} on, "
                              f"got {got[at:at + 3]!r:.600} and expected {expected[at:at + 3]!r:.600}")
     require(got == expected, f"{what}: got {got!r:.2000} and expected {expected!r:.2000}")
-
-
-def java(install: str, *args: str | Path, heap: str = "256m", level: str = "info") -> list[str | Path]:
-    """A command for what install_java put under that name, tuned for short runs on few cores."""
-    home = INSTALLED / install
-    return ["java", f"-Xmx{heap}", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dfile.encoding=UTF-8",
-            f"-Dorg.slf4j.simpleLogger.defaultLogLevel={level}", "-Dorg.slf4j.simpleLogger.showDateTime=true",
-            "-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS", "-cp", f"{home}/classes:{home}/jars/*", *args]
 
 
 class Process:
@@ -98,13 +89,21 @@ class Lab:
     def run(self, command: Command, *, stdin: str = "", env: Mapping[str, str] = {}, user: str | None = None,
             timeout: float = 120) -> str:
         """Runs a program to its end, and returns its standard output."""
-        with tempfile.NamedTemporaryFile("w+", dir=self.logs, prefix="stderr-", errors="replace") as errors:
+        with tempfile.TemporaryFile("w+", errors="replace") as errors:
             try:
                 return subprocess.run(command, input=stdin, stdout=subprocess.PIPE, stderr=errors, encoding="utf-8",
                                       env={**os.environ, **env}, user=user, cwd="/", timeout=timeout, check=True).stdout
             except (subprocess.CalledProcessError, subprocess.TimeoutExpired) as error:
                 errors.seek(0)
                 raise AssertionError(f"{error}\n{str(error.stdout)[-1000:]}\n{errors.read()[-6000:]}") from None
+
+    def java(self, install: str, *args: str | Path, heap: str = "256m", level: str = "info") -> Command:
+        """A command for what install_java put under that name, tuned for short runs on few cores."""
+        home = INSTALLED / install
+        return ["java", f"-Xmx{heap}", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
+                "-Dfile.encoding=UTF-8", f"-Djava.io.tmpdir={self.directory}",
+                f"-Dorg.slf4j.simpleLogger.defaultLogLevel={level}", "-Dorg.slf4j.simpleLogger.showDateTime=true",
+                "-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS", "-cp", f"{home}/classes:{home}/jars/*", *args]
 
     def write(self, name: str, text: str) -> Path:
         file = self.directory / name
@@ -133,8 +132,8 @@ class Lab:
 
 @contextmanager
 def open_lab(name: str) -> Iterator[Lab]:
-    require([interface for _, interface in socket.if_nameindex() if interface.startswith(("eth", "en", "wl"))] == [],
-            "this network namespace is not private: use the run script")
+    routes = Path("/proc/self/net/route").read_text().splitlines()[1:]
+    require(not routes, "this network namespace is not private: use the run script")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     logs = INSTALLED / "logs" / name
     shutil.rmtree(logs, ignore_errors=True)

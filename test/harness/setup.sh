@@ -48,7 +48,7 @@ build_server() {
 # run_isolated SCRIPT ARG... becomes a Python script, in a network namespace that
 # has only a loopback: ports can be fixed, and no program can reach anything else.
 run_isolated() {
-	local isolate=(unshare --net)
+	local isolate=(unshare --net --ipc)
 	[ "$(id -u)" = 0 ] || isolate+=(--map-current-user --keep-caps)
 	export INSTALLED=$cache PYTHONPATH=$root/test/harness PYTHONDONTWRITEBYTECODE=1 PATH=$PATH:/usr/sbin:/sbin
 	command -v ip >/dev/null || apt_install iproute2

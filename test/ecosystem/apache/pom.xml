@@ -3,7 +3,7 @@
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>io.millrace.test</groupId>
-  <artifactId>kafka</artifactId>
+  <artifactId>apache</artifactId>
   <version>0</version>
   <packaging>pom</packaging>
 
