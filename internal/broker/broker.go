@@ -18,6 +18,7 @@ import (
 	"github.com/millrace-io/millrace/internal/group"
 	"github.com/millrace-io/millrace/internal/memory"
 	"github.com/millrace-io/millrace/internal/partition"
+	"github.com/millrace-io/millrace/internal/queue"
 	"github.com/millrace-io/millrace/internal/rpc"
 	"github.com/millrace-io/millrace/internal/txn"
 )
@@ -41,6 +42,7 @@ type Config struct {
 	Router       Router
 	Groups       *group.Coordinator
 	Transactions *txn.Coordinator
+	Queues       *queue.Engine
 	Server       *rpc.Server
 	Client       *rpc.Client
 	Budget       *memory.Budget

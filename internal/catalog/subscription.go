@@ -24,6 +24,8 @@ type Subscription struct {
 	Terms
 	// Partitions is how many the topic had. Later ones are read from their start.
 	Partitions int32 `json:"partitions"`
+	// Since is a revision of the catalog from just before it was made.
+	Since int64 `json:"since,omitempty"`
 	// Pattern is the expression of the Pattern that made it, if one did.
 	Pattern string `json:"pattern,omitempty"`
 }

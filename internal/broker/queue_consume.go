@@ -1,0 +1,209 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/millrace-io/millrace/internal/catalog"
+	"github.com/millrace-io/millrace/internal/partition"
+	"github.com/millrace-io/millrace/internal/queue"
+)
+
+// Source is what a consumer reads: the subscription Name of Topic, or, if Topic is
+// empty, those of the pattern called Name.
+type Source struct {
+	Topic, Name string
+	// Transient makes it a subscription that is not durable, on Topic or on the topics that
+	// match Expression. It needs a consumer with an ID. With no Name it is the consumer's own.
+	Transient  *catalog.Terms
+	Expression string
+}
+
+// Receive leases messages, waiting up to wait for the first. It needs no link.
+func (q Queues) Receive(ctx context.Context, from Source, who queue.Consumer, want queue.Want, wait time.Duration) ([]queue.Delivery, error) {
+	feed, err := q.feed(ctx, from, who)
+	if err != nil {
+		return nil, err
+	}
+	return q.engine.Receive(ctx, feed, who, want, wait)
+}
+
+// Attach returns a link, which the caller must Detach.
+func (q Queues) Attach(ctx context.Context, from Source, who queue.Consumer) (*queue.Link, error) {
+	if who.ID == "" {
+		who.ID = queue.NewConsumerID()
+	}
+	feed, err := q.feed(ctx, from, who)
+	if err != nil {
+		return nil, err
+	}
+	return q.engine.Attach(ctx, feed, who)
+}
+
+func (q Queues) feed(ctx context.Context, from Source, who queue.Consumer) (queue.Feed, error) {
+	switch {
+	case from.Expression != "" && (from.Transient == nil || from.Topic != ""):
+		return nil, fmt.Errorf("%w: a pattern is given only for a subscription that is not durable, and in place of a topic", queue.ErrInvalid)
+	case from.Transient != nil && who.ID == "":
+		return nil, fmt.Errorf("%w: a consumer of a subscription that is not durable needs an id", queue.ErrInvalid)
+	case from.Transient != nil:
+		return q.transientFeed(ctx, from, cmp.Or(from.Name, who.ID))
+	case from.Topic == "":
+		return q.patternFeed(ctx, from.Name)
+	}
+	sub, err := q.Find(ctx, from.Topic, from.Name)
+	if err != nil {
+		return nil, err
+	}
+	alone := *sub.Subscription
+	alone.Pattern = "" // so that its deletion is an error, and not just one topic fewer
+	return queue.Only(&alone), nil
+}
+
+func (q Queues) patternFeed(ctx context.Context, name string) (queue.Feed, error) {
+	if _, err := q.findPattern(ctx, name); err != nil {
+		return nil, err
+	}
+	return q.cachedFeed(func() ([]*catalog.Subscription, error) {
+		p := q.broker.config.Catalog.Patterns.Get(q.pattern(name).Key())
+		if !p.Exists() {
+			return nil, fmt.Errorf("%w: the pattern %s has been deleted", queue.ErrNotFound, name)
+		}
+		return q.engine.MadeBy(p.Value), nil
+	}), nil
+}
+
+func (q Queues) transientFeed(ctx context.Context, from Source, name string) (queue.Feed, error) {
+	lookup := q.broker.Lookup(q.namespace)
+	if from.Expression == "" {
+		topic, err := q.topic(ctx, &lookup, from.Topic)
+		if err != nil {
+			return nil, err
+		}
+		sub, err := queue.Transient(topic, name, *from.Transient)
+		return queue.Only(sub), err
+	}
+	matches, badPattern := queue.Matcher(q.namespace, from.Expression)
+	model, err := queue.Transient(&catalog.Topic{}, name, *from.Transient)
+	if err = cmp.Or(CheckNamespace(q.namespace), badPattern, err); err != nil {
+		return nil, err
+	}
+	_ = lookup.Refresh(ctx) // a topic that this misses is only read from its start
+	topics, atFirst := q.broker.config.Catalog.Topics, map[partition.TopicID]int32{}
+	for _, topic := range topics.All() {
+		if matches(topic.Value) {
+			atFirst[topic.Value.ID] = topic.Value.Partitions
+		}
+	}
+	return q.cachedFeed(func() (subs []*catalog.Subscription, _ error) {
+		for _, topic := range topics.All() {
+			if sub := *model; matches(topic.Value) {
+				sub.Topic, sub.Partitions, sub.Pattern = topic.Value.ID, atFirst[topic.Value.ID], from.Expression
+				subs = append(subs, &sub)
+			}
+		}
+		return subs, nil
+	}), nil
+}
+
+// cachedFeed asks feed again only when the catalog has changed.
+func (q Queues) cachedFeed(feed queue.Feed) queue.Feed {
+	var mu sync.Mutex
+	var revision int64
+	var subs []*catalog.Subscription
+	var err error
+	return func() ([]*catalog.Subscription, error) {
+		mu.Lock()
+		defer mu.Unlock()
+		if now := q.broker.config.Catalog.Revision(); now != revision {
+			revision = now
+			subs, err = feed()
+		}
+		return subs, err
+	}
+}
+
+// Settle returns when the verdicts are durable: nil, or an error for each.
+func (q Queues) Settle(ctx context.Context, verdicts []queue.Verdict) []error {
+	return q.settle(ctx, verdicts, func([]partition.ID) (partition.Txn, error) { return partition.Txn{}, nil })
+}
+
+// SettleInTxn is Settle, as part of the transactional id's open transaction. It also
+// fails as JoinTxn does.
+func (q Queues) SettleInTxn(ctx context.Context, transactionalID string, producer int64, epoch int16, verdicts []queue.Verdict) []error {
+	return q.settle(ctx, verdicts, func(ids []partition.ID) (partition.Txn, error) {
+		number, errs := q.broker.JoinTxn(ctx, q.namespace, transactionalID, producer, epoch, ids, true)
+		return partition.Txn{Producer: producer, Epoch: epoch, Number: number}, cmp.Or(errs...)
+	})
+}
+
+// settle takes a receipt that is not of this namespace for a stale one.
+func (q Queues) settle(ctx context.Context, verdicts []queue.Verdict, join func([]partition.ID) (partition.Txn, error)) []error {
+	lookup, checked := q.broker.Lookup(q.namespace), map[partition.ID]error{}
+	var ids []partition.ID
+	for _, v := range verdicts {
+		id := v.Receipt.Partition
+		if _, seen := checked[id]; !seen {
+			if checked[id] = q.checkPartition(ctx, &lookup, id); checked[id] == nil {
+				ids = append(ids, id)
+			}
+		}
+	}
+	ours := verdicts
+	if len(ids) < len(checked) {
+		ours = slices.DeleteFunc(slices.Clone(verdicts), func(v queue.Verdict) bool { return checked[v.Receipt.Partition] != nil })
+	}
+	var results []error
+	if len(ours) > 0 {
+		if txn, err := join(ids); err != nil {
+			results = slices.Repeat([]error{err}, len(ours))
+		} else {
+			results = q.engine.Settle(ctx, txn, ours)
+		}
+	}
+	if len(ours) == len(verdicts) {
+		return results
+	}
+	errs := make([]error, len(verdicts))
+	for i, v := range verdicts {
+		if errs[i] = checked[v.Receipt.Partition]; errs[i] == nil && len(results) > 0 {
+			errs[i], results = results[0], results[1:]
+		}
+	}
+	return errs
+}
+
+func (q Queues) checkPartition(ctx context.Context, lookup *Lookup, id partition.ID) error {
+	topic, err := lookup.TopicByID(ctx, id.Topic)
+	if err == nil {
+		_, err = lookup.Partition(ctx, topic, id.Index)
+	}
+	if errors.Is(err, ErrUnknownTopic) || errors.Is(err, ErrUnknownPartition) || err == nil && topic.Internal() {
+		return queue.ErrStale
+	}
+	return err
+}
+
+// Acquire is queue.Engine's. Like the two below, it is for a partition that this node
+// leads, and whose id comes from a Lookup.
+func (q Queues) Acquire(ctx context.Context, id partition.ID, r queue.Request) (queue.Acquired, error) {
+	return q.engine.Acquire(ctx, id, r)
+}
+
+// Acknowledge is queue.Engine's.
+func (q Queues) Acknowledge(ctx context.Context, id partition.ID, s queue.Settlement) (queue.Settling, error) {
+	if id.Topic < catalog.FirstTopicID {
+		return queue.Settling{}, queue.ErrNotFound
+	}
+	return q.engine.Acknowledge(ctx, id, s)
+}
+
+// Leave is queue.Engine's.
+func (q Queues) Leave(ctx context.Context, id partition.ID, sub catalog.SubscriptionID, consumer string) error {
+	return q.engine.Leave(ctx, id, sub, consumer)
+}

@@ -1,0 +1,211 @@
+package dispatch
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/millrace-io/millrace/internal/catalog"
+	"github.com/millrace-io/millrace/internal/queue/offsets"
+	"github.com/millrace-io/millrace/internal/record"
+)
+
+// Take gathers one delivery, over as many reads as that needs.
+type Take struct {
+	// Runs is in the order of delivery, and Batches in that of offsets.
+	Runs            []Run
+	Batches         []record.Batch
+	Messages, Bytes int
+	Token           Token
+	// Want has its Lease filled in.
+	Want Want
+	// Cautious says that the messages must not leave until the changes so far are
+	// stored. Only a shared subscription's first deliveries can do without: after a
+	// crash they come again, which they might anyway, with a count of 1.
+	Cautious bool
+
+	seat Seat
+	keep func(record.Record)
+	full bool
+}
+
+// Take begins a delivery. want has its Messages and Bytes set. If keep is not nil,
+// it is lent each message in order, and Batches stays empty.
+func (s Seat) Take(want Want, keep func(record.Record)) (*Take, error) {
+	if want.Lease = cmp.Or(want.Lease, s.c.sub.Lease); want.Lease == WhileAttached && s.who == nil {
+		return nil, fmt.Errorf("%w: a lease that lasts while its consumer is attached needs a consumer with an id", ErrInvalid)
+	}
+	return &Take{Token: s.c.p.newToken(), Want: want, seat: s, keep: keep}, nil
+}
+
+// Next returns where to read, and how many offsets from there may be of use. That
+// is none if the delivery is complete.
+func (t *Take) Next() (offset, count int64) {
+	offset, from := t.next()
+	if offset == offsets.None {
+		return 0, 0
+	}
+	c := t.seat.c
+	if count = from.NextOut(offset) - offset; c.selector != nil || t.seat.view.selector != nil || c.keys != nil && from.Len() > 1 {
+		return offset, max(count, from.Len()) // there is no knowing how many it will need
+	}
+	return offset, min(int64(t.Want.Messages-t.Messages), from.Len())
+}
+
+func (t *Take) next() (offset int64, from *offsets.Set) {
+	if t.full || t.Messages >= t.Want.Messages {
+		return offsets.None, nil
+	}
+	return t.seat.next()
+}
+
+// From leases from a read for as long as it holds the message that is next.
+func (t *Take) From(read *Read) error {
+	c := t.seat.c
+	t.seat.view.used = c.p.now
+	defer c.stir()
+	for {
+		offset, from := t.next()
+		s, ok := read.stretchAt(offset)
+		var err error
+		switch {
+		case !ok:
+			return nil
+		case s.batch == nil:
+			c.settle(s.Range)
+		case s.open != nil:
+			c.stepOver(s.Range, *s.open)
+		case c.keys != nil && c.keys.sorts(from):
+			err = t.sort(s, offset, from)
+		case t.keep == nil && t.Messages > 0 && t.Bytes+len(s.batch) > t.Want.Bytes && !t.has(s.batch):
+			t.full = true
+		case t.keep == nil && c.selector == nil && t.seat.view.selector == nil && c.keys == nil && s.batch.Count() == s.batch.Offsets():
+			t.leaseUnread(s, offset, from)
+		default:
+			err = t.leaseChosen(s, offset, from)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// room returns how many more messages may be leased from the batch in hand.
+func (t *Take) room() int64 {
+	c := t.seat.c
+	room := c.p.limits.Leased - c.holds.leased
+	if !t.Want.WholeBatches {
+		room = min(room, int64(t.Want.Messages-t.Messages))
+	}
+	return room
+}
+
+// leaseUnread is the fast path, which looks at nothing but the batch's header.
+func (t *Take) leaseUnread(s stretch, first int64, from *offsets.Set) {
+	for run := range from.Runs(Range{First: first, End: s.End}) {
+		if run.End = min(run.End, run.First+t.room()); run.End == run.First {
+			return
+		}
+		t.lease(run, s.batch)
+	}
+}
+
+func (t *Take) leaseChosen(s stretch, first int64, from *offsets.Set) error {
+	c, room := t.seat.c, t.room()
+	var chosen, passed []Range
+	_, err := c.scan(s, first, from.Has, func(r record.Record) bool {
+		one := offsets.One(r.Offset)
+		if !t.seat.view.selector.Match(r) {
+			passed = offsets.Append(passed, one)
+			return true
+		}
+		if deliveries, _ := c.deliveries.At(r.Offset); !c.exhausted(deliveries) {
+			if room--; t.keep != nil {
+				size := SizeOf(r)
+				if t.full = t.Bytes > 0 && t.Bytes+size > t.Want.Bytes; t.full {
+					return false
+				}
+				t.Bytes += size
+				t.keep(r)
+			}
+		}
+		if c.keys == nil {
+			chosen = offsets.Append(chosen, one)
+			return room > 0
+		}
+		// Leasing a head may make another, so it cannot wait.
+		t.lease(one, s.batch)
+		next, nextFrom := t.seat.next()
+		return room > 0 && nextFrom == from && next > r.Offset
+	})
+	for _, r := range passed {
+		from.Remove(r)
+	}
+	for _, r := range chosen {
+		t.lease(r, s.batch)
+	}
+	return err
+}
+
+func (t *Take) sort(s stretch, first int64, from *offsets.Set) error {
+	c := t.seat.c
+	if c.keys.over(2) && first < c.keys.frontier {
+		c.readmit()
+		return nil
+	}
+	_, err := c.scan(s, first, from.Has, func(r record.Record) bool {
+		c.keys.sort(r.Offset, keyOf(r))
+		return !c.keys.over(1)
+	})
+	return err
+}
+
+// lease takes ready messages that lie in a batch.
+func (t *Take) lease(r Range, batch record.Batch) {
+	c := t.seat.c
+	var key uint64
+	if c.keys != nil {
+		key = c.keys.take(r.First, t.seat.who)
+	}
+	c.withdraw(r)
+	for at := r.First; at < r.End; {
+		before, end := c.deliveries.At(at)
+		h := hold{Range: Range{First: at, End: min(end, r.End)}, state: Leased, token: t.Token, owner: t.seat.who, key: key}
+		if at = h.End; c.exhausted(before) {
+			c.kill(h, fmt.Sprintf("delivery %d was its last, and was never settled", before))
+			continue
+		}
+		if t.add(Run{h.First, h.End, before + 1}, batch); c.sub.AtMostOnce {
+			c.finish(h)
+			continue
+		}
+		c.deliveries.Put(h.Range, before+1)
+		c.change()
+		c.lease(h, t.Want.Lease)
+	}
+}
+
+func (t *Take) add(run Run, batch record.Batch) {
+	c, n := t.seat.c, run.End-run.First
+	if last := len(t.Runs) - 1; last >= 0 && t.Runs[last].End == run.First && t.Runs[last].Deliveries == run.Deliveries {
+		t.Runs[last].End = run.End
+	} else {
+		t.Runs = append(t.Runs, run)
+	}
+	if i, found := t.place(batch); t.keep == nil && !found {
+		t.Batches, t.Bytes = slices.Insert(t.Batches, i, batch), t.Bytes+len(batch)
+	}
+	if t.Messages, c.p.Tally.Delivered = t.Messages+int(n), c.p.Tally.Delivered+n; run.Deliveries > 1 {
+		c.p.Tally.Redelivered += n
+	}
+	t.Cautious = t.Cautious || c.Durable() && (run.Deliveries > 1 || c.sub.AtMostOnce || c.sub.Type != catalog.Shared)
+}
+
+func (t *Take) place(batch record.Batch) (int, bool) {
+	return slices.BinarySearchFunc(t.Batches, batch.BaseOffset(), func(b record.Batch, base int64) int { return cmp.Compare(b.BaseOffset(), base) })
+}
+
+func (t *Take) has(batch record.Batch) bool {
+	_, found := t.place(batch)
+	return found
+}

@@ -1,0 +1,120 @@
+package queue
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"sync"
+	"time"
+)
+
+const (
+	// linkTimeout is how long a link's consumer outlasts its node, by default.
+	linkTimeout = 10 * time.Second
+	// detachTime bounds Detach. A partition that it misses waits out the timeout.
+	detachTime = 3 * time.Second
+)
+
+// Link keeps a consumer attached to every partition of a feed, as they move. It
+// buffers nothing: a call to Receive is its credit.
+type Link struct {
+	receiver
+	life context.Context
+	end  context.CancelCauseFunc
+	// calls is those that could attach the consumer. The receiver's lock orders
+	// their beginning with the link's end.
+	calls sync.WaitGroup
+}
+
+// NewConsumerID returns one that nobody else has.
+func NewConsumerID() string { return rand.Text() }
+
+// Attach makes a link, and gives the consumer an ID if it has none.
+func (e *Engine) Attach(ctx context.Context, feed Feed, who Consumer) (*Link, error) {
+	if who.Timeout = cmp.Or(who.Timeout, linkTimeout); who.ID == "" {
+		who.ID = NewConsumerID()
+	}
+	l := &Link{receiver: receiver{e: e, feed: feed, who: who}}
+	l.life, l.end = context.WithCancelCause(context.Background())
+	err := l.attach(ctx)
+	for began := time.Now(); errors.Is(err, ErrUnavailable) && time.Since(began) < ownerPatience && sleep(ctx, ownerRetry) == nil; {
+		err = l.attach(ctx)
+	}
+	if err == nil && !e.spawn(l.stayAttached) {
+		err = outward(errClosed)
+	}
+	if err != nil {
+		l.Detach()
+		return nil, err
+	}
+	return l, nil
+}
+
+func (l *Link) stayAttached() {
+	ctx, cancel := context.WithCancel(l.life)
+	defer cancel()
+	defer context.AfterFunc(l.e.life, cancel)()
+	interval := max(l.who.Timeout/4, ownerRetry)
+	for sleep(ctx, interval) == nil {
+		// Each owner is told separately, so that one that hangs cannot silence the rest.
+		round, cancel := context.WithTimeout(ctx, interval)
+		if l.begin() {
+			l.tellAll(round, toAttach)
+			l.calls.Done()
+		}
+		cancel()
+	}
+}
+
+// begin counts a call, unless the link has ended.
+func (l *Link) begin() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.life.Err() == nil {
+		l.calls.Add(1)
+	}
+	return l.life.Err() == nil
+}
+
+// tellAll ignores failures, which the next Receive reports.
+func (l *Link) tellAll(ctx context.Context, purpose purpose) {
+	visits, _ := l.plan(purpose)
+	_ = inParallel(len(visits), func(i int) error {
+		if ctx.Err() != nil {
+			return nil
+		}
+		_, err := l.pay(ctx, visits[i])
+		return err
+	})
+}
+
+// ID returns the consumer's.
+func (l *Link) ID() string { return l.who.ID }
+
+// Receive is the engine's.
+func (l *Link) Receive(ctx context.Context, want Want, wait time.Duration) ([]Delivery, error) {
+	if !l.begin() {
+		return nil, ErrDetached
+	}
+	defer l.calls.Done()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(l.life, func() { cancel(ErrDetached) })()
+	return l.receive(ctx, want, wait)
+}
+
+// Detach ends the link, and frees its messages at once. It takes a few seconds at most.
+func (l *Link) Detach() {
+	l.mu.Lock()
+	ended := l.life.Err() != nil
+	l.end(ErrDetached)
+	l.mu.Unlock()
+	if ended {
+		return
+	}
+	l.calls.Wait()
+	ctx, cancel := context.WithTimeout(context.Background(), detachTime)
+	defer cancel()
+	l.tellAll(ctx, toLeave)
+}

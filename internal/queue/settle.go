@@ -1,0 +1,93 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/millrace-io/millrace/internal/partition"
+)
+
+// Verdict settles one delivery. Delay and Reason are as in Ack.
+type Verdict struct {
+	Receipt Receipt
+	Outcome Outcome
+	Delay   time.Duration
+	Reason  string
+}
+
+type settleRequest struct {
+	ID partition.ID `json:"id"`
+	Settlement
+}
+
+// refused is an ack's error between nodes. It is ErrInvalid unless Stale.
+type refused struct {
+	Ack   int    `json:"ack"`
+	Stale bool   `json:"stale,omitempty"`
+	Text  string `json:"text"`
+}
+
+func (r *refused) Error() string { return r.Text }
+
+func (r *refused) Unwrap() error {
+	if r.Stale {
+		return ErrStale
+	}
+	return ErrInvalid
+}
+
+var settleCall = peerCall[settleRequest, []*refused]{"queue.settle",
+	func(e *Engine, ctx context.Context, r settleRequest) (refusals []*refused, err error) {
+		settling, err := e.Acknowledge(ctx, r.ID, r.Settlement)
+		if err != nil {
+			return nil, err
+		}
+		for i, err := range settling.Errs {
+			if err != nil {
+				refusals = append(refusals, &refused{i, errors.Is(err, ErrStale), err.Error()})
+			}
+		}
+		return refusals, settling.Wait(ctx)
+	}}
+
+// Settle returns when the verdicts are durable: nil, or an error for each. Unless txn
+// is zero they take effect with that transaction, which has joined their partitions.
+func (e *Engine) Settle(ctx context.Context, txn partition.Txn, verdicts []Verdict) []error {
+	type group struct {
+		settleRequest
+		verdicts []int
+	}
+	var groups []*group
+	byPlace, errs := map[place]*group{}, make([]error, len(verdicts))
+	for i, v := range verdicts {
+		at := place{v.Receipt.Partition, v.Receipt.Subscription}
+		g := byPlace[at]
+		if g == nil {
+			g = &group{settleRequest: settleRequest{at.ID, Settlement{Subscription: at.Sub, Txn: txn}}}
+			byPlace[at], groups = g, append(groups, g)
+		}
+		g.Acks = append(g.Acks, Ack{
+			First: v.Receipt.Offset, End: v.Receipt.Offset + 1, Token: v.Receipt.Token, Outcome: v.Outcome, Delay: v.Delay, Reason: v.Reason,
+		})
+		g.verdicts = append(g.verdicts, i)
+	}
+	if inParallel(len(groups), func(i int) error {
+		g := groups[i]
+		var refusals []*refused
+		var err error = ErrStale
+		if topic := e.config.Catalog.TopicByID(g.ID.Topic); topic != nil && g.ID.Index >= 0 && g.ID.Index < topic.Partitions {
+			refusals, err = settleCall.at(ctx, e, g.ID, g.settleRequest)
+		}
+		for _, at := range g.verdicts {
+			errs[at] = err
+		}
+		for _, r := range refusals {
+			errs[g.verdicts[r.Ack]], err = r, r
+		}
+		return err
+	}) == nil {
+		return nil
+	}
+	return errs
+}
