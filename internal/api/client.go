@@ -61,6 +61,14 @@ func NewClient(server, namespace string) (*Client, error) {
 	}}, nil
 }
 
+// KeepConnections has the client reuse connections, until the function that it returns
+// closes them. Call it before any other method.
+func (c *Client) KeepConnections() (closeIdle func()) {
+	transport := c.http.Transport.(*http.Transport)
+	transport.DisableKeepAlives, transport.MaxIdleConnsPerHost, transport.IdleConnTimeout = false, 64, time.Minute
+	return transport.CloseIdleConnections
+}
+
 func baseURL(server string) (string, error) {
 	address := server
 	if !strings.Contains(address, "://") {
@@ -112,16 +120,22 @@ func call[Response any](ctx context.Context, c *Client, method, path string, req
 	}
 	defer resp.Body.Close()
 
-	decoder := json.NewDecoder(io.LimitReader(resp.Body, maxResponseBytes))
 	if resp.StatusCode/100 != 2 {
-		var failure Failure
-		if decoder.Decode(&failure) != nil || failure.Error == nil || failure.Error.Message == "" {
-			return response, fmt.Errorf("%w at %s: something else answered with status %d", ErrUnreachable, c.base, resp.StatusCode)
-		}
-		return response, failure.Error
+		return response, c.refusal(resp)
 	}
-	if err := decoder.Decode(&response); err != nil {
+	if err := json.NewDecoder(io.LimitReader(resp.Body, maxResponseBytes)).Decode(&response); err != nil {
+		if ctx.Err() != nil {
+			return response, context.Cause(ctx)
+		}
 		return response, fmt.Errorf("%w at %s: the answer is not the API's JSON: %w", ErrUnreachable, c.base, err)
 	}
 	return response, nil
+}
+
+func (c *Client) refusal(resp *http.Response) error {
+	var failure Failure
+	if json.NewDecoder(io.LimitReader(resp.Body, maxResponseBytes)).Decode(&failure) != nil || failure.Error == nil || failure.Error.Message == "" {
+		return fmt.Errorf("%w at %s: something else answered with status %d", ErrUnreachable, c.base, resp.StatusCode)
+	}
+	return failure.Error
 }

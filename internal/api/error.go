@@ -23,6 +23,13 @@ const (
 	MethodNotAllowed     Code = "method_not_allowed"
 	TopicExists          Code = "topic_exists"
 	SubscriptionActive   Code = "subscription_active"
+	SubscriptionExists   Code = "subscription_exists"
+	StaleReceipt         Code = "stale_receipt"
+	NotDelayed           Code = "not_delayed"
+	UnexpectedOffset     Code = "unexpected_offset"
+	BacklogFull          Code = "backlog_full"
+	LimitReached         Code = "limit_reached"
+	StorageFull          Code = "storage_full"
 	BodyTooLarge         Code = "body_too_large"
 	UnsupportedMediaType Code = "unsupported_media_type"
 	Internal             Code = "internal"
@@ -43,6 +50,13 @@ var statuses = map[Code]int{
 	MethodNotAllowed:     http.StatusMethodNotAllowed,
 	TopicExists:          http.StatusConflict,
 	SubscriptionActive:   http.StatusConflict,
+	SubscriptionExists:   http.StatusConflict,
+	StaleReceipt:         http.StatusConflict,
+	NotDelayed:           http.StatusConflict,
+	UnexpectedOffset:     http.StatusConflict,
+	BacklogFull:          http.StatusTooManyRequests,
+	LimitReached:         http.StatusTooManyRequests,
+	StorageFull:          http.StatusInsufficientStorage,
 	BodyTooLarge:         http.StatusRequestEntityTooLarge,
 	UnsupportedMediaType: http.StatusUnsupportedMediaType,
 	Unavailable:          http.StatusServiceUnavailable,

@@ -7,10 +7,13 @@ import (
 	"time"
 )
 
-// Subscription is a named, durable position in some topics: a Kafka group.
+// Subscription is a named, durable position in some topics.
 type Subscription struct {
 	Name string `json:"name"`
-	Type string `json:"type"`
+	// Type is "kafka-group", or else that of a subscription to the one Topic, which
+	// Client.Queue describes.
+	Type  string `json:"type"`
+	Topic string `json:"topic,omitempty"`
 	// GroupProtocol is "classic", or "consumer" for KIP-848.
 	GroupProtocol string   `json:"groupProtocol,omitempty"`
 	State         string   `json:"state"`

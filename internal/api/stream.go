@@ -1,0 +1,175 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+
+	"github.com/coder/websocket"
+	"github.com/coder/websocket/wsjson"
+)
+
+// A stream's credit is how many unsettled messages it may hold.
+const DefaultCredit, MaxCredit = 100, 1000
+
+// Frame is what a server sends on a WebSocket. It has one of its fields.
+type Frame struct {
+	Messages []Delivery `json:"messages,omitempty"`
+	Settled  *Settled   `json:"settled,omitempty"`
+	// Error ends the stream.
+	Error *Error `json:"error,omitempty"`
+}
+
+// StreamOptions is as Receive, with Credit in place of Max.
+type StreamOptions struct {
+	Credit          int
+	Lease           Duration
+	Where, Consumer string
+}
+
+// Stream is a consumer on a WebSocket. It is safe for concurrent use.
+type Stream struct {
+	conn       *websocket.Conn
+	deliveries chan Delivery
+	// life ends with the reason that the stream did.
+	life    context.Context
+	end     context.CancelCauseFunc
+	reading sync.WaitGroup
+
+	mu      sync.Mutex
+	lastID  int64
+	waiting map[int64]chan Settled
+}
+
+// ErrStreamClosed is the error of a stream that its user has closed.
+var ErrStreamClosed = errors.New("the stream is closed")
+
+// Stream attaches a consumer, which the caller must Close. ctx bounds only the attaching.
+func (c *Client) Stream(ctx context.Context, from Source, o StreamOptions) (*Stream, error) {
+	parameters := query(map[string]any{"credit": o.Credit, "lease": o.Lease, "where": o.Where, "consumer": o.Consumer})
+	//nolint:bodyclose // Dial closes it.
+	conn, resp, err := websocket.Dial(ctx, c.base+c.sourcePath(from)+"/socket"+parameters, &websocket.DialOptions{HTTPClient: c.http})
+	switch {
+	case err == nil:
+	case resp != nil && resp.StatusCode != http.StatusSwitchingProtocols:
+		return nil, c.refusal(resp)
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	default:
+		return nil, fmt.Errorf("%w at %s: %w", ErrUnreachable, c.base, err)
+	}
+	conn.SetReadLimit(maxResponseBytes)
+	s := &Stream{conn: conn, deliveries: make(chan Delivery, cmp.Or(o.Credit, DefaultCredit)), waiting: map[int64]chan Settled{}}
+	s.life, s.end = context.WithCancelCause(context.Background())
+	s.reading.Go(func() {
+		s.end(s.read())
+		conn.CloseNow()
+	})
+	return s, nil
+}
+
+func (s *Stream) read() error {
+	for {
+		var frame Frame
+		if err := wsjson.Read(s.life, s.conn, &frame); err != nil {
+			return fmt.Errorf("%w any more: %w", ErrUnreachable, err)
+		}
+		if frame.Error != nil {
+			return frame.Error
+		}
+		if frame.Settled != nil {
+			s.mu.Lock()
+			if answer, ok := s.waiting[frame.Settled.ID]; ok {
+				delete(s.waiting, frame.Settled.ID)
+				answer <- *frame.Settled
+			}
+			s.mu.Unlock()
+		}
+		for _, d := range frame.Messages {
+			s.keep(d)
+		}
+	}
+}
+
+// keep never waits with a leased message, since answers to Settle come behind it. The
+// server exceeds the credit only as leases end, so what it displaces is no longer ours.
+func (s *Stream) keep(d Delivery) {
+	if d.Receipt != "" && len(s.deliveries) == cap(s.deliveries) {
+		select {
+		case <-s.deliveries:
+		default:
+		}
+	}
+	select {
+	case s.deliveries <- d:
+	case <-s.life.Done():
+	}
+}
+
+// Next waits for a message.
+func (s *Stream) Next(ctx context.Context) (Delivery, error) {
+	for {
+		var d Delivery
+		select {
+		case d = <-s.deliveries:
+		case <-ctx.Done():
+			return d, context.Cause(ctx)
+		case <-s.life.Done():
+			select {
+			case d = <-s.deliveries:
+			default:
+				return d, context.Cause(s.life)
+			}
+		}
+		// Leases end with the stream, but a message that has none will not come again.
+		if d.Receipt == "" || s.life.Err() == nil {
+			return d, nil
+		}
+	}
+}
+
+// Buffered returns how many messages have arrived that Next has not returned.
+func (s *Stream) Buffered() int { return len(s.deliveries) }
+
+// Settle is Client.Settle, and gives the stream its credit back. It takes up to MaxCredit verdicts.
+func (s *Stream) Settle(ctx context.Context, verdicts ...Verdict) (Settled, error) {
+	answer := make(chan Settled, 1)
+	s.mu.Lock()
+	s.lastID++
+	id := s.lastID
+	s.waiting[id] = answer
+	s.mu.Unlock()
+	defer func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.waiting, id)
+	}()
+	frame, err := json.Marshal(Settlement{ID: id, Verdicts: verdicts})
+	if err != nil {
+		return Settled{}, err
+	}
+	// A write that is cancelled closes the connection, so it is not under ctx.
+	writing, cancel := context.WithTimeout(s.life, callTimeout)
+	defer cancel()
+	if err := s.conn.Write(writing, websocket.MessageText, frame); err != nil {
+		s.end(fmt.Errorf("%w any more: %w", ErrUnreachable, err))
+	}
+	select {
+	case settled := <-answer:
+		return settled, nil
+	case <-ctx.Done():
+		return Settled{}, context.Cause(ctx)
+	case <-s.life.Done():
+		return Settled{}, context.Cause(s.life)
+	}
+}
+
+// Close detaches the consumer. What it has not settled goes to others at once.
+func (s *Stream) Close() {
+	s.end(ErrStreamClosed)
+	s.reading.Wait()
+}
