@@ -4,9 +4,11 @@ package cluster
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,7 +22,14 @@ import (
 	"github.com/millrace-io/millrace/test/internal/proc"
 )
 
-func TestMain(m *testing.M) { proc.Main(m) }
+func TestMain(m *testing.M) {
+	// These tests mostly wait, so more run at once than there are processors, unless
+	// the command line says otherwise.
+	if err := flag.Set("test.parallel", strconv.Itoa(max(4, runtime.GOMAXPROCS(0)))); err != nil {
+		panic(err)
+	}
+	proc.Main(m)
+}
 
 const (
 	topic      = "numbers"

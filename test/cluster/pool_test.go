@@ -14,6 +14,7 @@ import (
 )
 
 func TestATopicStaysOnItsPool(t *testing.T) {
+	t.Parallel()
 	nodes := proc.NewCluster(t, 3)
 	fast := nodes[2]
 	fast.Args = append(fast.Args, "--pool", "fast")
