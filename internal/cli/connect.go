@@ -76,3 +76,23 @@ func dialKafka(ctx context.Context, addresses []string, options ...kgo.Opt) (*kg
 func addTimeoutFlag(cmd *cobra.Command, timeout *time.Duration) {
 	cmd.Flags().DurationVar(timeout, "timeout", defaultPatience, "how long to keep trying while the cluster does not answer")
 }
+
+// findTopic returns the topic of that name, or else that of the queue of that name.
+func findTopic(ctx context.Context, client *api.Client, name string) (api.Topic, error) {
+	topic, err := client.Topic(ctx, name)
+	if api.HasCode(err, api.UnknownTopic) {
+		if queue, missing := client.Topic(ctx, broker.QueuePrefix+name); missing == nil {
+			return queue, nil
+		}
+	}
+	return topic, err
+}
+
+func checkPartitions(topic api.Topic, partitions ...int32) error {
+	for _, p := range partitions {
+		if p < 0 || p >= topic.Partitions {
+			return fmt.Errorf("topic %s has no partition %d: its last is %d", topic.Name, p, topic.Partitions-1)
+		}
+	}
+	return nil
+}

@@ -29,6 +29,7 @@ type consumeFlags struct {
 	sub         string
 	partitions  []int32
 	uncommitted bool
+	where       condition
 	timeout     time.Duration
 }
 
@@ -59,6 +60,7 @@ partitions end where it began.`,
 	flags.Var(&f.until, "until", "stop before this place (default: never)")
 	flags.Int64VarP(&f.limit, "count", "n", 0, "stop after `N` messages")
 	flags.StringVar(&f.sub, "sub", "", "read as the subscription `NAME`, and acknowledge")
+	flags.Var(&f.where, "where", "print only the messages that match this selector")
 	flags.Int32SliceVarP(&f.partitions, "partition", "p", nil, "read only these `partitions`")
 	flags.BoolVar(&f.uncommitted, "uncommitted", false, "print the messages of open and aborted transactions too")
 	addTimeoutFlag(cmd, &f.timeout)
@@ -108,10 +110,8 @@ func (c *consumer) run(ctx context.Context, client *api.Client, fromGiven bool) 
 	if err != nil {
 		return err
 	}
-	for _, p := range c.partitions {
-		if p < 0 || p >= topic.Partitions {
-			return fmt.Errorf("topic %s has no partition %d: its last is %d", c.topic, p, topic.Partitions-1)
-		}
+	if err := checkPartitions(topic, c.partitions...); err != nil {
+		return err
 	}
 	addresses, err := kafkaAddresses(ctx, client)
 	if err != nil {
@@ -235,7 +235,7 @@ func (c *consumer) poll(ctx context.Context, deadline time.Time) (bool, error) {
 			if !c.span(p.Partition).take(record.Offset) {
 				continue
 			}
-			if last[p.Partition] = record; !marker {
+			if last[p.Partition] = record; !marker && c.where.matches(record) {
 				c.printer.print(record)
 				c.limit--
 			}

@@ -190,3 +190,27 @@ func TestMessageMayBeAsLargeAsItsTopicAllows(t *testing.T) {
 		t.Errorf("read %d bytes, want %d", len(got), len(large))
 	}
 }
+
+func TestRepeatedIDsAndUnexpectedOffsetsAreKeptOut(t *testing.T) {
+	sh := newShell(t)
+	sh.run("topic create a -p 4")
+	const rows = "id\n1\n2\n3\n4\n5\n"
+	for range 2 {
+		sh.pipe(rows, "produce a --format csv --id-field id")
+		sh.pipe("once\n", "produce a --id x")
+	}
+	if got := sh.run("consume a --until end"); strings.Count(got, "\n") != 6 {
+		t.Errorf("the topic holds\n%s", got)
+	}
+	sh.fails("", "produce a --id y "+sh.file("1\n2\n"), 1, "line 2", "--id-field", "Nothing was published")
+	sh.fails("{}\n", "produce a --format jsonl --id-field id", 1, "line 1", "--id-field")
+
+	sh.run("topic create log -p 2")
+	sh.fails("a\n", "produce log --expect-offset 0", 1, "-p or -k")
+	sh.fails("a\n", "produce log -p 2", 1, "no partition 2")
+	sh.pipe("a\nb\n", "produce log -p 1 --expect-offset 0")
+	sh.fails("x\n", "produce log -p 1 --expect-offset 1", 1, "expected offset", "Nothing was published")
+	sh.pipe("c\n", "produce log -p 1 --expect-offset 2")
+	sh.prints("consume log -p 1 --until end", "a\nb\nc\n")
+	sh.prints("consume log --until end --where message.offset=1", "b\n")
+}

@@ -25,6 +25,8 @@ type produceFlags struct {
 	fromLine        int
 	dryRun          bool
 	tombstones      bool
+	partition       int32
+	traits          traits
 	delivery
 }
 
@@ -56,6 +58,7 @@ get nothing that others publish to those partitions until the input ends.`,
   millrace produce orders orders.csv --format csv --key-field id
   millrace produce orders orders.jsonl --transaction
   echo user-17 | millrace produce users --tombstones
+  echo resize-17 | millrace produce queue.jobs --delay 5m --priority 9
   tail -f app.log | millrace produce logs -k web-1 -H source=app`,
 		Args:              arguments("TOPIC", "[FILE]"),
 		ValidArgsFunction: app.completeFirst(topicNames),
@@ -66,6 +69,8 @@ get nothing that others publish to those partitions until the input ends.`,
 	flags.StringVarP(&f.key, "key", "k", "", "the `KEY` of every message")
 	flags.StringVar(&f.input.KeyField, "key-field", "", "the JSON `FIELD` or CSV column that holds each message's key")
 	flags.StringArrayVarP(&f.headers, "header", "H", nil, "a header for every message, as `k=v`; may be repeated")
+	flags.Int32VarP(&f.partition, "partition", "p", 0, "publish to this `partition`, whatever the keys")
+	f.traits.addFlags(cmd)
 	flags.BoolVar(&f.tombstones, "tombstones", false, "delete keys from a compacted topic: each line is a key, or has one in --key-field")
 	flags.BoolVar(&f.atomic, "transaction", false, "publish everything as one transaction")
 	flags.DurationVar(&f.transactionTimeout, "transaction-timeout", 5*time.Minute, "how long the transaction may take before the server aborts it")
@@ -129,6 +134,14 @@ func (f *produceFlags) source(cmd *cobra.Command, app *app, args []string) (*sou
 		}
 		s.key = []byte(f.key)
 	}
+	if err := f.traits.check(cmd.Flags().Changed, s.options.Format); err != nil {
+		return nil, err
+	}
+	if s.traits, s.partition = f.traits, f.partition; f.partition < 0 {
+		return nil, usagef("--partition cannot be negative")
+	} else if !cmd.Flags().Changed("partition") {
+		s.partition = -1
+	}
 	for _, header := range f.headers {
 		name, value, ok := strings.Cut(header, "=")
 		if !ok || name == "" {
@@ -185,7 +198,10 @@ func (a *app) produce(ctx context.Context, client *api.Client, source *source, d
 
 func (a *app) publish(ctx context.Context, client *api.Client, source *source, d delivery, result *outcome) error {
 	// A wrong name or a missing server is found before any input is read.
-	topic, err := client.Topic(ctx, source.topic)
+	topic, err := findTopic(ctx, client, source.topic)
+	if err == nil {
+		source.topic, result.Topic = topic.Name, topic.Name
+	}
 	switch {
 	case err != nil && !api.HasCode(err, api.UnknownTopic):
 		return err
@@ -198,7 +214,7 @@ func (a *app) publish(ctx context.Context, client *api.Client, source *source, d
 	if err != nil {
 		return err
 	}
-	p, err := newPublisher(ctx, client, source.topic, d)
+	p, err := newPublisher(ctx, client, source, d)
 	if err != nil {
 		return err
 	}

@@ -42,15 +42,17 @@ type publisher struct {
 	timeout   time.Duration
 	// transaction is the transactional id, if there is one.
 	transaction string
-	published   atomic.Int64
+	// expects is set if messages name the offsets that they must get.
+	expects   bool
+	published atomic.Int64
 }
 
-func newPublisher(ctx context.Context, client *api.Client, name string, d delivery) (*publisher, error) {
+func newPublisher(ctx context.Context, client *api.Client, source *source, d delivery) (*publisher, error) {
 	addresses, err := kafkaAddresses(ctx, client)
 	if err != nil {
 		return nil, err
 	}
-	p := &publisher{api: client, topic: name, timeout: d.timeout}
+	p := &publisher{api: client, topic: source.topic, expects: source.traits.expectOffset >= 0, timeout: d.timeout}
 	options := []kgo.Opt{
 		kgo.ManualFlushing(),
 		kgo.MaxBufferedRecords(maxRoundMessages),
@@ -58,6 +60,11 @@ func newPublisher(ctx context.Context, client *api.Client, name string, d delive
 		// The client retries a full disk as it does a failover. It gives up
 		// only on what is surely not stored, and send decides what follows.
 		kgo.RecordRetries(2),
+	}
+	if source.partition >= 0 {
+		options = append(options, kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	} else if source.traits.id != "" || source.traits.idField != "" {
+		options = append(options, kgo.RecordPartitioner(byIDPartitioner()))
 	}
 	if d.atomic {
 		p.transaction = newTransactionID()
@@ -67,6 +74,9 @@ func newPublisher(ctx context.Context, client *api.Client, name string, d delive
 		return nil, err
 	}
 	topic, err := p.findOrCreate(ctx)
+	if err == nil {
+		err = source.checkPartition(topic)
+	}
 	if err == nil {
 		p.sizeLimit, err = strconv.Atoi(topic.Setting("max.message.bytes"))
 	}

@@ -14,12 +14,20 @@ import (
 func (p *publisher) diagnose(ctx context.Context, refusal error, keyless bool) error {
 	switch {
 	case errors.Is(refusal, kerr.KafkaStorageError):
+		if topic, err := p.api.Topic(ctx, p.topic); err == nil && topic.Durability == "memory" {
+			return errors.New("a node's memory for topics with durability=memory is full (KAFKA_STORAGE_ERROR): acknowledge messages, shorten retention or raise --memory-topics")
+		}
 		return explainStorage(ctx, p.api)
 	case errors.Is(refusal, kerr.InvalidRecord) && keyless:
 		// The topic may have been altered since the start.
 		if topic, err := p.api.Topic(ctx, p.topic); err == nil && isCompacted(topic) {
 			return keylessError(topic)
 		}
+	case errors.Is(refusal, kerr.PolicyViolation):
+		return fmt.Errorf("the backlog of %s is full (POLICY_VIOLATION): let its subscriptions catch up, or raise backlog.max.messages or backlog.max.bytes", p.topic)
+	}
+	if errors.Is(refusal, kerr.InvalidRecord) && p.expects {
+		return fmt.Errorf("the partition does not end at the expected offset (INVALID_RECORD): 'millrace topic describe %s' shows where it does", p.topic)
 	}
 	return explainRefusal(refusal)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/millrace-io/millrace/internal/api"
 	"github.com/millrace-io/millrace/internal/input"
 )
 
@@ -38,6 +39,9 @@ type source struct {
 	fromLine int
 	// tombstones drops each value, which is the key if there is no other.
 	tombstones bool
+	traits     traits
+	// partition is -1 unless one is named.
+	partition int32
 
 	name    string
 	reader  io.Reader
@@ -56,6 +60,14 @@ func (s *source) open(path string) (err error) {
 func (s *source) use(name string, reader io.Reader) { s.name, s.reader = name, reader }
 
 func (s *source) hasKeys() bool { return s.key != nil || s.options.KeyField != "" || s.tombstones }
+
+// checkPartition refuses a partition that is missing, or that is needed and not named.
+func (s *source) checkPartition(topic api.Topic) error {
+	if s.traits.expectOffset >= 0 && topic.Partitions > 1 && s.partition < 0 && s.key == nil {
+		return fmt.Errorf("--expect-offset is about one of the %d partitions of %s: give -p or -k", topic.Partitions, topic.Name)
+	}
+	return checkPartitions(topic, max(s.partition, 0))
+}
 
 func (s *source) close() {
 	if s.opened != nil {
@@ -99,7 +111,7 @@ func (s *source) each(ctx context.Context, notef func(string, ...any), visit fun
 		options.Note = func(note string) { notef("%s: %s", s.name, note) }
 	}
 	reader, err := input.NewReader(interruptible(ctx, s.reader), options)
-	for err == nil {
+	for count := int64(0); err == nil; {
 		var next input.Message
 		if next, err = reader.Next(); err != nil || next.Line < s.fromLine {
 			continue
@@ -107,13 +119,18 @@ func (s *source) each(ctx context.Context, notef func(string, ...any), visit fun
 		if s.key != nil {
 			next.Key = s.key
 		}
+		var headers []kgo.RecordHeader
+		if headers, err = s.traits.headers(s.headers, next, count); err != nil {
+			break
+		}
+		count++
 		if s.tombstones {
 			if s.options.KeyField == "" {
 				next.Key = next.Value
 			}
 			next.Value = nil
 		}
-		err = visit(message{next.Line, &kgo.Record{Topic: s.topic, Key: next.Key, Value: next.Value, Headers: s.headers}})
+		err = visit(message{next.Line, &kgo.Record{Topic: s.topic, Partition: s.partition, Key: next.Key, Value: next.Value, Headers: headers}})
 	}
 	switch {
 	case errors.Is(err, io.EOF):

@@ -21,7 +21,7 @@ func (r *Reader) nextJSON() (Message, error) {
 		r.notef(1, "this array is one message; for one per element, pipe it through jq -c '.[]'")
 	}
 	if r.options.KeyField != "" {
-		if message.Key, err = jsonKey(message, r.options.KeyField); err != nil {
+		if message.Key, err = message.Field(r.options.KeyField, "--key-field"); err != nil {
 			return Message{}, err
 		}
 	}
@@ -42,11 +42,12 @@ func explainJSON(message Message) error {
 	return errorAt(message.Line, "it is not JSON: %v", err)
 }
 
-// jsonKey refuses a message without a key, which would silently lose its order.
-func jsonKey(message Message, name string) ([]byte, error) {
+// Field returns a top-level field of a JSON message, as text, for the flag named.
+// It refuses a message without one, which would silently lose its order or its id.
+func (message Message) Field(name, flag string) ([]byte, error) {
 	var fields map[string]json.RawMessage
 	if json.Unmarshal(message.Value, &fields) != nil || fields[name] == nil {
-		return nil, errorAt(message.Line, "it has no field %s for --key-field", quote(name))
+		return nil, errorAt(message.Line, "it has no field %s for %s", quote(name), flag)
 	}
 	switch field := fields[name]; field[0] {
 	case '"':
@@ -54,7 +55,7 @@ func jsonKey(message Message, name string) ([]byte, error) {
 		err := json.Unmarshal(field, &key)
 		return []byte(key), err
 	case '{', '[', 'n':
-		return nil, errorAt(message.Line, "the key field %s holds %s, not a string, number or boolean", quote(name), quote(string(field)))
+		return nil, errorAt(message.Line, "the field %s holds %s, not a string, number or boolean", quote(name), quote(string(field)))
 	default:
 		return field, nil
 	}
