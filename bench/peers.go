@@ -71,6 +71,9 @@ func (l *lab) installPeer(ctx context.Context, root string, s server) (path stri
 			}
 		}
 	default:
+		if path = cmp.Or(l.installed[jetStreamSynced], l.installed[jetStreamDefault]); path != "" {
+			break
+		}
 		note("building the NATS server")
 		path = filepath.Join(dir, "nats-server")
 		_, err = runTool(ctx, filepath.Join(root, "bench", "queue"), "go", "build", "-o", path, "github.com/nats-io/nats-server/v2")

@@ -54,13 +54,13 @@ type queueLoad struct {
 	protocol, address string
 	size, backlog     int
 	warmUp, duration  time.Duration
-	flush             bool
+	synced            bool
 	// onMeasure may be nil.
 	onMeasure func()
 }
 
 func (l *lab) measureQueue(ctx context.Context, s server, size int) (got sample, err error) {
-	load := queueLoad{protocol: "share", size: size, warmUp: 2 * time.Second, duration: cmp.Or(l.duration, 4*time.Second), flush: s == kafkaSynced}
+	load := queueLoad{protocol: "share", size: size, warmUp: 2 * time.Second, duration: cmp.Or(l.duration, 4*time.Second), synced: s == kafkaSynced || s == jetStreamSynced}
 	if slices.Contains(peerServers, s) {
 		p, err := l.warmPeer(ctx, s, load)
 		if err != nil {
@@ -136,7 +136,7 @@ func (l *lab) readyForShares(ctx context.Context, s server, c *cluster, load que
 
 func (l *lab) runQueueLoad(ctx context.Context, load queueLoad, broker *process) (sample, error) {
 	cmd := exec.CommandContext(ctx, l.queueLoad, "-protocol", load.protocol, "-address", load.address,
-		fmt.Sprint("-size=", load.size), fmt.Sprint("-backlog=", load.backlog), fmt.Sprint("-flush=", load.flush),
+		fmt.Sprint("-size=", load.size), fmt.Sprint("-backlog=", load.backlog), fmt.Sprint("-synced=", load.synced),
 		fmt.Sprint("-warm-up=", load.warmUp), fmt.Sprint("-duration=", load.duration))
 	var stderr bytes.Buffer
 	cmd.Stderr, cmd.SysProcAttr = &stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}

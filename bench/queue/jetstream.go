@@ -24,7 +24,10 @@ func (l *load) jetStream(options ...jetstream.JetStreamOpt) (jetstream.JetStream
 
 func openJetStream(ctx context.Context, l *load) (_ broker, err error) {
 	// The client's default. The server drops what waits in a much longer line.
-	l.unconfirmed = 4000
+	if l.unconfirmed = 4000; l.synced {
+		// Each is synced by itself, so more gain nothing, and keep the consumers waiting.
+		l.unconfirmed = 64
+	}
 	q := &workQueue{load: l}
 	q.js, err = l.jetStream(jetstream.WithPublishAsyncMaxPending(maxUnconfirmed),
 		jetstream.WithPublishAsyncErrHandler(func(_ jetstream.JetStream, _ *nats.Msg, err error) { l.confirm(err) }),

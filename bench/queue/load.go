@@ -155,6 +155,9 @@ func (l *load) run(ctx context.Context, b broker) (r result, err error) {
 	if r.Repeated = l.repeated.Load(); ctx.Err() != nil {
 		return r, fmt.Errorf("%w; the first of %d messages that has not arrived is number %d", context.Cause(ctx), due, next)
 	}
+	if r.Messages == 0 {
+		return r, errors.New("no message arrived in the time measured")
+	}
 	return r, nil
 }
 

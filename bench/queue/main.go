@@ -41,7 +41,7 @@ type options struct {
 	size              int
 	backlog           int64
 	warmUp, duration  time.Duration
-	flush             bool
+	synced            bool
 }
 
 func main() {
@@ -52,7 +52,7 @@ func main() {
 	flag.Int64Var(&o.backlog, "backlog", 0, "messages that are published first, and kept waiting throughout")
 	flag.DurationVar(&o.warmUp, "warm-up", 2*time.Second, "load before measuring")
 	flag.DurationVar(&o.duration, "duration", 4*time.Second, "time measured")
-	flag.BoolVar(&o.flush, "flush", false, "give a Kafka topic flush.messages=1")
+	flag.BoolVar(&o.synced, "synced", false, "the broker is to sync each write, which for Kafka is flush.messages=1 on the topic")
 	flag.Parse()
 	debug.SetGCPercent(400) // leave more of a shared machine to the server
 

@@ -32,7 +32,7 @@ func openShare(ctx context.Context, l *load) (_ broker, err error) {
 		return nil, err
 	}
 	settings := map[string]*string{}
-	if l.flush {
+	if l.synced {
 		settings["flush.messages"] = new("1")
 	}
 	if _, err := kadm.NewClient(s.producer).CreateTopic(ctx, 1, 1, settings, l.name); err != nil {
