@@ -23,33 +23,37 @@ type topic struct {
 }
 
 // startClients fills each class with topics that keep their data and topics that
-// lose it, so that their shared ledgers die in part. Journals lose data too, and
-// take the place of the latter.
+// lose it, so that their shared ledgers die in part. Journals and queues lose data
+// too, and take the place of the latter.
 func (w *world) startClients(ctx context.Context, d *dice) {
 	for _, class := range w.classes {
 		keeps := w.startTopic(ctx, d.fork(), class, pick(d, nil, map[string]string{"retention.ms": "-1"}))
 		keeper := &stateKeeper{client: w.newClient(d), history: keeps.partitions[0]}
 		w.stateKeepers = append(w.stateKeepers, keeper)
 		w.clients.Go(func() { keeper.run(ctx) })
-		if w.transactions {
+		if w.workload != streams {
 			continue
 		}
 		w.startTopic(ctx, d.fork(), class, pick(d,
 			map[string]string{"retention.ms": strconv.Itoa(d.between(300, 4000))},
 			map[string]string{"retention.ms": "-1", "retention.bytes": strconv.Itoa(d.between(1, 64<<10))}))
 	}
-	if w.transactions {
-		w.startJournals(ctx, d.fork())
-		return
+	switch d := d.fork(); w.workload {
+	case streams:
+		w.clients.Go(func() { w.churnTopics(ctx, d) })
+	case transactions:
+		w.startJournals(ctx, d)
+	case queues:
+		w.startQueues(ctx, d)
 	}
-	d = d.fork()
-	w.clients.Go(func() {
-		for ctx.Err() == nil {
-			t := w.startTopic(ctx, d.fork(), pick(d, w.classes...), nil)
-			sleep(ctx, time.Second+d.upTo(8*time.Second))
-			w.deleteTopic(t)
-		}
-	})
+}
+
+func (w *world) churnTopics(ctx context.Context, d *dice) {
+	for ctx.Err() == nil {
+		t := w.startTopic(ctx, d.fork(), pick(d, w.classes...), nil)
+		sleep(ctx, time.Second+d.upTo(8*time.Second))
+		w.deleteTopic(t)
+	}
 }
 
 func (w *world) startTopic(ctx context.Context, d *dice, class catalog.Class, settings map[string]string) *topic {
@@ -132,6 +136,17 @@ func (c *client) call(id partition.ID, do func(context.Context, *services) error
 		delete(c.owners, id)
 	}
 	return err
+}
+
+// callAny runs do at any node.
+func (c *client) callAny(do func(context.Context, *services) error) error {
+	node := pick(c.dice, c.machines...).serving()
+	if node == nil {
+		return errors.New("the node is down")
+	}
+	ctx, cancel := context.WithTimeout(c.ctx, callTimeout)
+	defer cancel()
+	return do(ctx, node)
 }
 
 func (c *client) bounds(h *history) (got partition.Bounds, err error) {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -23,11 +22,10 @@ import (
 const journalKeys = 24
 
 // startJournals starts a topic that is trimmed and one that is compacted, and their
-// clients. Their classes never lose what they acknowledge.
+// clients.
 func (w *world) startJournals(ctx context.Context, d *dice) {
-	classes := slices.DeleteFunc(slices.Clone(w.classes), func(c catalog.Class) bool { return c == lazy })
 	for _, policy := range []string{"delete", pick(d, "compact", "compact", "compact,delete")} {
-		t := &catalog.Topic{Partitions: int32(d.between(2, 3)), Class: pick(d, classes...), Settings: map[string]string{
+		t := &catalog.Topic{Partitions: int32(d.between(2, 3)), Class: pick(d, w.safeClasses()...), Settings: map[string]string{
 			"cleanup.policy": policy, "retention.ms": "-1", "min.cleanable.dirty.ratio": "0",
 			"segment.ms": pick(d, "1", "1000"), "delete.retention.ms": pick(d, "0", "500", "3000"),
 		}}
@@ -36,10 +34,18 @@ func (w *world) startJournals(ctx context.Context, d *dice) {
 			w.books.journals = append(w.books.journals, newJournal(w, t, i))
 		}
 	}
-	for i := range 3 {
+	const steady, passing = 3, 3
+	for i := range steady + passing {
 		t := newTransactor(w.newClient(d), i)
 		w.transactors = append(w.transactors, t)
-		w.clients.Go(func() { t.run(ctx) })
+		w.clients.Go(func() {
+			if i < steady {
+				t.run(ctx)
+			} else {
+				sleep(ctx, t.dice.upTo(w.duration))
+			}
+			t.vanish()
+		})
 	}
 	writer, reader := w.newClient(d), w.newClient(d)
 	w.clients.Go(func() { writer.writePlainly(ctx) })
@@ -145,13 +151,12 @@ func (c *client) trim(j *journal, offset int64) {
 	before := j.known
 	j.trimAsked = max(j.trimAsked, offset)
 	c.books.Unlock()
-	node := pick(c.dice, c.machines...).serving()
-	if node == nil {
-		return
-	}
-	ctx, cancel := context.WithTimeout(c.ctx, callTimeout)
-	defer cancel()
-	switch got, err := node.router.TrimAnywhere(ctx, j.id, offset); {
+	var got partition.Bounds
+	err := c.callAny(func(ctx context.Context, node *services) (err error) {
+		got, err = node.router.TrimAnywhere(ctx, j.id, offset)
+		return err
+	})
+	switch {
 	case errors.Is(err, partition.ErrOutOfRange), err == nil && got.Start < offset:
 		j.fail("a trim to %d, within %+v, gave %+v, %v", offset, before, got, err)
 	case err == nil:

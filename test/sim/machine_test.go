@@ -19,6 +19,7 @@ import (
 	"github.com/millrace-io/millrace/internal/memory"
 	"github.com/millrace-io/millrace/internal/node"
 	"github.com/millrace-io/millrace/internal/partition"
+	"github.com/millrace-io/millrace/internal/queue"
 	"github.com/millrace-io/millrace/internal/route"
 	"github.com/millrace-io/millrace/internal/rpc"
 	"github.com/millrace-io/millrace/internal/txn"
@@ -67,12 +68,13 @@ type process struct {
 	shutDown chan struct{}
 }
 
-// services is what clients call. All but router are nil in a run without transactions.
+// services is what clients call. Those that the workload does not need are nil.
 type services struct {
 	router *route.Router
 	broker *broker.Broker
 	groups *group.Coordinator
 	txns   *txn.Coordinator
+	queues *queue.Engine
 }
 
 func (p *process) alive() bool { return p.life.Err() == nil }
@@ -215,8 +217,12 @@ func (p *process) serve(dirs []disk.Dir) error {
 		return err
 	}
 	s := &services{router: core.Router}
-	if w.transactions {
-		s.coordinate(config)
+	if w.workload != streams {
+		p.coordinate(s, config)
+	}
+	if w.workload == queues {
+		s.queues = queue.New(queue.Config{Catalog: cat, Router: s.router, Server: server, Client: client, Logger: logger})
+		s.queues.Start(w.tasks.bury)
 	}
 	p.services.Store(s)
 	select {
@@ -227,7 +233,10 @@ func (p *process) serve(dirs []disk.Dir) error {
 		cancel()
 		w.count("hand-over")
 	}
-	if w.transactions {
+	if w.workload == queues {
+		s.queues.Close()
+	}
+	if w.workload != streams {
 		s.txns.Close()
 		s.groups.Close()
 	}
@@ -237,13 +246,32 @@ func (p *process) serve(dirs []disk.Dir) error {
 	return nil
 }
 
-func (s *services) coordinate(c node.CoreConfig) {
+func (p *process) coordinate(s *services, c node.CoreConfig) {
 	s.groups = group.New(group.Config{State: s.router, Catalog: c.Catalog, Logger: c.Logger})
 	s.txns = txn.New(txn.Config{
-		Catalog: c.Catalog, Router: s.router, Server: c.Server, Client: c.Client, Logger: c.Logger, Metrics: c.Metrics,
-		Keepers: map[partition.TopicID]txn.Participant{catalog.Groups.ID: s.groups},
+		Catalog: c.Catalog, Router: echo{s.router, p, s.router}, Server: c.Server, Client: c.Client, Logger: c.Logger, Metrics: c.Metrics,
+		Keepers: map[partition.TopicID]txn.Participant{catalog.Groups.ID: echo{s.router, p, s.groups}},
 	})
 	s.broker = broker.New(broker.Config{
 		Catalog: c.Catalog, Router: s.router, Groups: s.groups, Transactions: s.txns, Server: c.Server, Client: c.Client, Budget: c.Budget, Logger: c.Logger,
 	})
+}
+
+// echo repeats some markers later on, as a deposed coordinator or a call that was
+// held up would. Faults alone do that too seldom.
+type echo struct {
+	*route.Router
+	process *process
+	to      txn.Participant
+}
+
+func (e echo) EndTxn(ctx context.Context, id partition.ID, m partition.Marker, done func(error)) {
+	if w, life := e.process.world, e.process.life; w.dice.chance(0.1) {
+		w.running.Go(func() {
+			if sleep(life, w.dice.upTo(2*w.pause)) {
+				e.to.EndTxn(life, id, m, func(error) {})
+			}
+		})
+	}
+	e.to.EndTxn(ctx, id, m, done)
 }

@@ -3,6 +3,7 @@ package sim
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
@@ -44,6 +45,15 @@ var (
 	lazy   = catalog.Class{Replicas: 3, Durability: catalog.Replicated}
 )
 
+// workload is what the clients do, besides writing and reading topics that keep all.
+type workload string
+
+const (
+	streams      workload = "streams"
+	transactions workload = "transactions"
+	queues       workload = "queues"
+)
+
 // plan is all that a seed decides before the run.
 type plan struct {
 	seed uint64
@@ -54,8 +64,7 @@ type plan struct {
 	classes         []catalog.Class
 	tuning          node.CoreTuning
 	budgetBytes     int64
-	// transactions runs the coordinators and the broker too, with clients of theirs.
-	transactions bool
+	workload        workload
 
 	diskLatency, networkLatency, metaLatency time.Duration
 	// pause is the longest that a client rests, and calm the same for faults.
@@ -69,7 +78,7 @@ func drawPlan(shape string, seed uint64) plan {
 	d := newDice(seed)
 	p := plan{
 		seed: seed, nodes: 1, founders: 1, disksEach: 1, zones: pick(d, 1, 1, 3),
-		classes: []catalog.Class{triple}, transactions: seed%3 != 0,
+		classes: []catalog.Class{triple}, workload: []workload{streams, transactions, queues}[seed%3],
 		budgetBytes: pick[int64](d, 2<<20, 8<<20, 64<<20),
 		diskLatency: pick(d, ms/5, 2*ms, 20*ms), networkLatency: pick(d, ms/5, 2*ms, 10*ms), metaLatency: pick(d, ms/2, 4*ms, 15*ms),
 		pause: pick(d, 150*ms, 400*ms, time.Second), calm: pick(d, 700*ms, 2*time.Second, 4*time.Second), duration: 25 * time.Second,
@@ -108,7 +117,12 @@ func drawPlan(shape string, seed uint64) plan {
 	return p
 }
 
+// safeClasses are those that never lose what they acknowledge.
+func (p plan) safeClasses() []catalog.Class {
+	return slices.DeleteFunc(slices.Clone(p.classes), func(c catalog.Class) bool { return c == lazy })
+}
+
 func (p plan) String() string {
-	return fmt.Sprintf("seed %d: %d nodes, %d founders, %d disks each, %d zones, classes %v, transactions %t, faults %q, %+v",
-		p.seed, p.nodes, p.founders, p.disksEach, p.zones, p.classes, p.transactions, p.faults, p.tuning)
+	return fmt.Sprintf("seed %d: %d nodes, %d founders, %d disks each, %d zones, classes %v, %s, faults %q, %+v",
+		p.seed, p.nodes, p.founders, p.disksEach, p.zones, p.classes, p.workload, p.faults, p.tuning)
 }

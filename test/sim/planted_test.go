@@ -50,7 +50,7 @@ var bugs = []struct{ name, test, file, right, wrong string }{
 		"if t.schedule(key, e); e.state.ending() {", "if !BUG { t.schedule(key, e) }; if e.state.ending() {"},
 	{"take a write after its marker", "OneNode", "shard/txn.go",
 		"number != 0 && w.hasEnded(number)", "!BUG && number != 0 && w.hasEnded(number)"},
-	{"a late marker ends the next transaction", "Cluster", "shard/txn.go",
+	{"a late marker ends the next transaction", "OneNode", "shard/txn.go",
 		"!pr.ahead.hasEnded(m.Number) {", "BUG || !pr.ahead.hasEnded(m.Number) {"},
 	{"leave aborts out of checkpoints", "OneNode", "shard/flush.go",
 		"c.set(numberedKey(id, rowAbort, a.Last), value)", "if !BUG { c.set(numberedKey(id, rowAbort, a.Last), value) }"},
@@ -60,6 +60,13 @@ var bugs = []struct{ name, test, file, right, wrong string }{
 		"if aborted || b.Control() {", "if (aborted && !BUG) || b.Control() {"},
 	{"a tombstone goes at once", "OneNode", "shard/compact.go",
 		"r.Value == nil && r.Offset < f.reapEnd", "r.Value == nil && (BUG || r.Offset < f.reapEnd)"},
+
+	{"confirm an acknowledgement before it is durable", "OneNode", "queue/acknowledge.go",
+		"settling.write = s.commit()", "if w := s.commit(); !BUG { settling.write = w }"},
+	{"deliver a key's next before its last is stored", "OneNode", "queue/acquire.go",
+		"if !take.Cautious {", "if BUG || !take.Cautious {"},
+	{"an abort acknowledges", "OneNode", "queue/dispatch/txn.go",
+		"c != nil && value[0] != 0 {", "c != nil && (BUG || value[0] != 0) {"},
 }
 
 // TestPlantedBugsAreCaught builds the simulation with every bug, through an overlay

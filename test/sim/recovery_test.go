@@ -59,6 +59,9 @@ func (w *world) readEverything() (keptBytes int64) {
 			return err
 		})
 	}
+	if w.workload == queues {
+		keptBytes += c.drainQueues()
+	}
 	return keptBytes + c.readJournals()
 }
 

@@ -45,12 +45,14 @@ const (
 	enoughSeeds = 100
 )
 
-// The paths of transactions and compaction, which both shapes must take.
+// The paths of transactions, compaction and queues, which both shapes must take.
 var (
-	commonJournalPaths = []string{"transaction committed", "transaction aborted", "transaction timed out", "offset committed", "record superseded"}
-	rareJournalPaths   = []string{
-		"aborted record skipped", "aborted record compacted", "tombstone removed", "trim", "offset pending",
-		"producer fenced", "late write refused", "commit in doubt", "prepared transaction ended", "marker sent again",
+	commonPaths = []string{"transaction committed", "transaction timed out", "message acknowledged"}
+	rarePaths   = []string{
+		"transaction aborted", "aborted record skipped", "offset committed", "offset pending", "producer fenced",
+		"late write refused", "commit in doubt", "prepared transaction ended", "marker sent again",
+		"record superseded", "aborted record compacted", "tombstone removed", "trim",
+		"delivered again", "stale acknowledgement", "dead letter", "acknowledged in a transaction", "message id recognised",
 	}
 )
 
@@ -98,9 +100,9 @@ func simulate(t *testing.T, shape string, count int, common, rare []string) {
 		summary = append(summary, fmt.Sprintf("%s %d", path, paths[path]))
 	}
 	t.Logf("%d seeds from %d: %s", count, first, strings.Join(summary, ", "))
-	wanted := slices.Concat(common, commonJournalPaths)
+	wanted := slices.Concat(common, commonPaths)
 	if count >= enoughSeeds {
-		wanted = slices.Concat(wanted, rare, rareJournalPaths)
+		wanted = slices.Concat(wanted, rare, rarePaths)
 	}
 	if t.Failed() || (*seedCount > 0 && count < enoughSeeds) {
 		return

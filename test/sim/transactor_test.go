@@ -48,7 +48,7 @@ func newTransactor(c *client, index int) *transactor {
 	}
 }
 
-// run commits once more after the faults, and then leaves a transaction open.
+// run commits once more after the faults.
 func (t *transactor) run(ctx context.Context) {
 	for t.rest(ctx) {
 		_ = t.transact(pick(t.dice,
@@ -58,8 +58,11 @@ func (t *transactor) run(ctx context.Context) {
 	t.timeout = 10 * time.Second
 	t.session = nil
 	t.eventually(t.key.ID+" to commit", func() error { return t.transact(t.commit) })
-	t.timeout = time.Second
-	t.session = nil
+}
+
+// vanish leaves a transaction open, which nothing but its timeout will end.
+func (t *transactor) vanish() {
+	t.timeout, t.session = pick(t.dice, time.Second, 2*time.Second), nil
 	_ = t.transact(func(x *transaction) error { return t.work(x, nil) })
 }
 

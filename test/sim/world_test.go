@@ -37,6 +37,7 @@ type world struct {
 	stateKeepers              []*stateKeeper
 	transactors               []*transactor
 	books                     books
+	tasks                     *tasks
 
 	// harmed has the ids of the ledgers that have had a copy destroyed.
 	harmed     sync.Map
@@ -52,6 +53,7 @@ type world struct {
 func newWorld(t *testing.T, p plan) *world {
 	w := &world{plan: p, dice: newDice(p.seed + 1<<40), began: time.Now(), ctx: t.Context(), log: bufio.NewWriter(os.Stdout), paths: map[string]int{}}
 	w.network, w.meta = newNetwork(w.dice.fork(), p.networkLatency), newAuditor(w)
+	w.tasks = &tasks{world: w, sent: map[int64]*task{}, stored: map[position]*task{}, byKey: map[string][]position{}, fates: map[claim]*fate{}}
 	for i := range p.nodes {
 		w.machines = append(w.machines, newMachine(w, catalog.NodeID(i+1)))
 	}
