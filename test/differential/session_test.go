@@ -11,6 +11,7 @@ import (
 	"os"
 	"reflect"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"time"
@@ -59,6 +60,12 @@ func (w *world) play(server string, sc script, seed uint64) []step {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
+		// An answer of an unforeseen shape must fail the test, not leave its servers running.
+		defer func() {
+			if cause := recover(); cause != nil {
+				s.steps = append(s.steps, step{about: "panicked", request: fmt.Sprintf("%v\n%s", cause, debug.Stack()), answer: answer{}})
+			}
+		}()
 		s.await("the brokers", func() bool { return len(s.metadata().Brokers) > 0 })
 		sc.play(s)
 		s.steps = append(s.steps, step{about: finished, answer: answer{}})
