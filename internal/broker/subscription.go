@@ -83,7 +83,8 @@ func (b *Broker) ListSubscriptions(ctx context.Context, namespace string) ([]Sub
 	if err != nil {
 		return nil, err
 	}
-	list := b.measure(ctx, namespace, found)
+	// A share group is shown as the subscriptions that it reads.
+	list := b.measure(ctx, namespace, slices.DeleteFunc(found, func(d group.Description) bool { return d.Type == group.Share }))
 	for i := range list {
 		list[i].Members, list[i].Partitions = nil, nil
 	}
@@ -122,6 +123,9 @@ func (b *Broker) DescribeSubscription(ctx context.Context, namespace, name strin
 		return Subscription{}, err
 	}
 	d, err := describeGroupCall.at(ctx, b, key.Partition(), key)
+	if err == nil && d.Type == group.Share {
+		err = group.ErrNotFound
+	}
 	if err != nil {
 		return Subscription{}, subscriptionError(err, name)
 	}

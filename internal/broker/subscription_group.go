@@ -3,6 +3,7 @@ package broker
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/millrace-io/millrace/internal/catalog"
@@ -175,5 +176,15 @@ func (g Group) Describe(ctx context.Context) (group.Description, error) {
 	return g.groups.Describe(ctx, g.key)
 }
 
-// Delete removes the group if it has no members.
-func (g Group) Delete(ctx context.Context) error { return g.groups.Delete(ctx, g.key, false) }
+// Delete removes the group if it has no members. A share group's subscriptions go
+// first, so that a call which fails can be repeated.
+func (g Group) Delete(ctx context.Context) error {
+	err := g.groups.CheckShareIdle(ctx, g.key, false)
+	if err == nil {
+		err = g.eachSubscription(ctx, func(q Queues, s Sub) error { return q.Delete(ctx, s) })
+	}
+	if err != nil && !errors.Is(err, group.ErrNotFound) {
+		return err
+	}
+	return g.groups.Delete(ctx, g.key, false)
+}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/millrace-io/millrace/internal/group"
@@ -24,7 +23,7 @@ var (
 		}}
 	alterGroupCall = ownerCall[alterGroupRequest, struct{}]{"group.alter",
 		func(b *Broker, ctx context.Context, r alterGroupRequest) (struct{}, error) {
-			return struct{}{}, b.config.Groups.AlterSettings(ctx, r.Key, r.Change)
+			return struct{}{}, b.Group(r.Key.Namespace, r.Key.Name).alter(ctx, r.Change)
 		}}
 	configuredGroupsCall = ownerCall[listGroupsRequest, []string]{"group.configured",
 		func(b *Broker, ctx context.Context, r listGroupsRequest) ([]string, error) {
@@ -45,9 +44,12 @@ func (b *Broker) GroupSettings(ctx context.Context, namespace, name string) ([]S
 	}
 	var settings []Setting
 	for _, d := range group.Definitions() {
-		fallback := strconv.FormatInt(d.Default.Milliseconds(), 10)
 		value, set := values[d.Name]
-		settings = append(settings, Setting{Name: d.Name, Value: cmp.Or(value, fallback), Default: fallback, Type: Int, Doc: d.Doc, Set: set})
+		setting := Setting{Name: d.Name, Value: cmp.Or(value, d.Default), Default: d.Default, Type: String, Doc: d.Doc, Set: set}
+		if d.Numeric {
+			setting.Type = Int
+		}
+		settings = append(settings, setting)
 	}
 	return settings, nil
 }

@@ -23,6 +23,8 @@ import (
 type consumerGroup struct {
 	topics topicView
 	timing timing
+	// tag is its type, as stored.
+	tag byte
 
 	epoch, assignmentEpoch int32
 	// fingerprint sums up the subscribed topics as they were at epoch.
@@ -92,7 +94,7 @@ const (
 // newConsumerGroup starts at epoch 1, since no member may be told epoch 0.
 func newConsumerGroup(topics topicView, t timing) *consumerGroup {
 	return &consumerGroup{
-		topics: topics, timing: t, epoch: 1, assignmentEpoch: 1,
+		topics: topics, timing: t, tag: consumerTag, epoch: 1, assignmentEpoch: 1,
 		byID: map[string]*consumer{}, instances: map[string]*consumer{}, bySeat: map[uint32]*consumer{},
 		held: map[partition.ID]int32{}, names: map[string]int{}, patterns: map[string]int{},
 	}
@@ -169,6 +171,17 @@ func (g *consumerGroup) admit(m *consumer, p *profile, afford func(growthBytes i
 		}
 	}
 	return afford(growthBytes)
+}
+
+// seat is admit and enrol, unless m has that profile already.
+func (g *consumerGroup) seat(m *consumer, p profile, afford func(growthBytes int) error) (*consumer, error) {
+	if m != nil && m.same(&p) {
+		return m, nil
+	}
+	if err := g.admit(m, &p, afford); err != nil {
+		return nil, err
+	}
+	return g.enrol(m, p), nil
 }
 
 // enrol gives a profile to m, or to a new member if it is nil, and returns that.

@@ -30,11 +30,15 @@ func (r *BeatRequest) check() error {
 	if fault != "" {
 		return fmt.Errorf("%w: %s", ErrInvalidRequest, fault)
 	}
-	if longest := max(len(r.MemberID), len(r.InstanceID), len(r.Rack)); longest > MaxNameBytes {
-		return fmt.Errorf("%w: a name has %d bytes, and the limit is %d", ErrTooLarge, longest, MaxNameBytes)
-	}
 	if r.Assignor != "" && assignors[r.Assignor] == nil {
 		return fmt.Errorf("%w as %.100q: use %s or %s", ErrUnknownAssignor, r.Assignor, uniformAssignor, rangeAssignor)
+	}
+	return r.checkNames()
+}
+
+func (r *BeatRequest) checkNames() error {
+	if longest := max(len(r.MemberID), len(r.InstanceID), len(r.Rack)); longest > MaxNameBytes {
+		return fmt.Errorf("%w: a name has %d bytes, and the limit is %d", ErrTooLarge, longest, MaxNameBytes)
 	}
 	return nil
 }
@@ -49,11 +53,8 @@ func (g *consumerGroup) beat(now time.Time, r *BeatRequest, afford func(growthBy
 	if err != nil {
 		return BeatResult{}, err
 	}
-	if p := r.revise(m); m == nil || !m.same(&p) {
-		if err := g.admit(m, &p, afford); err != nil {
-			return BeatResult{}, err
-		}
-		m = g.enrol(m, p)
+	if m, err = g.seat(m, r.revise(m), afford); err != nil {
+		return BeatResult{}, err
 	}
 	if r.Epoch == JoinEpoch && m.epoch == AwayEpoch {
 		m.epoch = JoinEpoch

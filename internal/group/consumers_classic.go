@@ -167,11 +167,9 @@ func (g *consumerGroup) joinClassic(now time.Time, r *JoinRequest, freshID strin
 	if p.id = cmp.Or(p.id, freshID); m != nil {
 		p.instanceID = m.instanceID
 	}
-	if m == nil || !m.same(&p) {
-		if err := g.admit(m, &p, func(int) error { return nil }); err != nil {
-			return JoinResult{}, err
-		}
-		m = g.enrol(m, p)
+	m, err := g.seat(m, p, func(int) error { return nil }) // the shell has asked for its growth
+	if err != nil {
+		return JoinResult{}, err
 	}
 	if m.epoch == AwayEpoch {
 		m.epoch = JoinEpoch

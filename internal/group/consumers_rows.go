@@ -8,7 +8,7 @@ import (
 	"github.com/millrace-io/millrace/internal/partition"
 )
 
-// A Consumer group is a row, and two for each member, in the terms of rows.go:
+// A Consumer or Share group is a row, and two for each member, in the terms of rows.go:
 //
 //	'm'      epoch, assignment epoch (4 each), fingerprint of the topics (8)
 //	'u' seat id, instance id, client id, host, rack, assignor, pattern (texts), count of topics and their
@@ -44,7 +44,7 @@ func (g *consumerGroup) changedRows(key Key, nowMillis int64) (rows []partition.
 		row := partition.Row{Key: name.key(key)}
 		switch m := g.bySeat[name.seat]; {
 		case name == headerRow:
-			b := be.AppendUint32(membershipValue(consumerTag, nowMillis), uint32(g.epoch))
+			b := be.AppendUint32(membershipValue(g.tag, nowMillis), uint32(g.epoch))
 			row.Value = be.AppendUint64(be.AppendUint32(b, uint32(g.assignmentEpoch)), g.fingerprint)
 		case m == nil:
 		case name.kind == profileRow:

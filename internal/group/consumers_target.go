@@ -81,17 +81,20 @@ func (g *consumerGroup) survey() (fingerprint uint64, known bool) {
 	return fingerprint, known
 }
 
-// retarget brings the members' targets up to date with members and topics.
-func (g *consumerGroup) retarget(now time.Time) {
+// followTopics raises the epoch if the subscribed topics have changed, and
+// reports whether they are all known.
+func (g *consumerGroup) followTopics() (known bool) {
 	fingerprint, known := g.survey()
-	if !known {
-		return
-	}
-	if fingerprint != g.fingerprint {
+	if known && fingerprint != g.fingerprint {
 		g.fingerprint = fingerprint
 		g.raiseEpoch()
 	}
-	if g.epoch == g.assignmentEpoch || now.Before(g.nextAssign) {
+	return known
+}
+
+// retarget brings the members' targets up to date with members and topics.
+func (g *consumerGroup) retarget(now time.Time) {
+	if !g.followTopics() || g.epoch == g.assignmentEpoch || now.Before(g.nextAssign) {
 		return
 	}
 

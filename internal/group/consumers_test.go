@@ -122,7 +122,7 @@ func TestPartitionMovesOnlyOnceItsOwnerHasLetGo(t *testing.T) {
 
 		a.ack()
 		b.beat(nil).wantAssigned(p1)
-		equal(t, "interval", b.interval, heartbeatInterval.Default)
+		equal(t, "interval", b.interval, 5*time.Second)
 		equal(t, "epoch", a.Epoch, r.wantGroup(Consumer, Stable).Generation)
 		b.leave(LeaveEpoch)
 		r.wantGroup(Consumer, Assigning)

@@ -2,7 +2,8 @@
 // assigned, and how far the group has read. It follows Kafka's two protocols: the
 // classic one, in which the members choose the assignment, and the consumer
 // protocol, in which the coordinator does. It knows no wire format beyond the
-// layout of a classic consumer's subscription and assignment.
+// layout of a classic consumer's subscription and assignment. It also keeps the
+// members of share groups, whose progress is the queue engine's.
 //
 // A group hashes to one partition of catalog.Groups, its home, and that
 // partition's owner coordinates it for a tenure.
@@ -15,9 +16,10 @@
 //   - No member learns of an epoch or an assignment before it is durable, so a
 //     coordinator that moves or restarts carries on without a rebalance.
 //
-// The rules of each protocol are a pure core (classic*.go, consumers*.go) that is
-// given the time and returns what to do. The rest is the shell that stores and
-// answers. An idle group has no goroutine. rows.go draws the stored bytes.
+// The rules of each protocol are a pure core (classic*.go, consumers*.go,
+// share.go) that is given the time and returns what to do. The rest is the shell
+// that stores and answers. An idle group has no goroutine. rows.go draws the
+// stored bytes.
 package group
 
 import (
@@ -113,7 +115,7 @@ func (k Key) Check() error {
 	return nil
 }
 
-// Type is the protocol that a group runs. It can change.
+// Type is the protocol that a group runs.
 type Type string
 
 const (
@@ -121,6 +123,9 @@ const (
 	Classic Type = "classic"
 	// Consumer is a group that the coordinator assigns, a member at a time.
 	Consumer Type = "consumer"
+	// Share is a group whose members all read the same partitions, as a queue.
+	// It has no offsets here, and never becomes another type.
+	Share Type = "share"
 )
 
 // State is where a group stands in the cycle of a rebalance.

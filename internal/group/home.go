@@ -58,7 +58,10 @@ type entry struct {
 }
 
 // save is a write of a membership, and the answers that wait for it.
-type save struct{ answers []answer }
+type save struct {
+	receipt Receipt
+	answers []answer
+}
 
 // Rough costs in memory, beyond the bytes that clients supply.
 const (
@@ -78,12 +81,27 @@ func (c *Coordinator) newHome(t *tenure.Tenure) *home {
 // Start is tenure.Cache's. Members' sessions start afresh.
 func (h *home) Start() {
 	for _, e := range h.groups {
-		if g, ok := e.membership.(*consumerGroup); ok {
-			g.retime(time.Now(), h.settings[e.key].timing())
-		}
+		h.retime(e)
 		h.act(e)
 	}
 	h.metrics.loads.Inc()
+}
+
+// seats returns the part that consumer groups and share groups have in common.
+func (e *entry) seats() (_ *consumerGroup, kind Type) {
+	switch g := e.membership.(type) {
+	case *consumerGroup:
+		return g, Consumer
+	case shareGroup:
+		return g.consumerGroup, Share
+	}
+	return nil, Classic
+}
+
+func (h *home) retime(e *entry) {
+	if g, kind := e.seats(); g != nil {
+		g.retime(time.Now(), h.settings[e.key].timing(kind))
+	}
 }
 
 // Drop is tenure.Cache's.
@@ -183,7 +201,7 @@ func (h *home) save(e *entry, rows []partition.Row) Receipt {
 	s := &save{}
 	e.saving = s
 	e.writes++
-	return h.Write(rows, func() {
+	s.receipt = h.Write(rows, func() {
 		e.writes--
 		h.deliver(e, s.answers)
 		if e.saving == s {
@@ -192,6 +210,7 @@ func (h *home) save(e *entry, rows []partition.Row) Receipt {
 		}
 		h.account(e)
 	})
+	return s.receipt
 }
 
 func (h *home) deliver(e *entry, answers []answer) {

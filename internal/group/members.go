@@ -114,10 +114,12 @@ func (c *Coordinator) Beat(ctx context.Context, key Key, r BeatRequest) (BeatRes
 
 func (h *home) beat(e *entry, r *BeatRequest) (BeatResult, error) {
 	now := time.Now()
-	afford := func(growthBytes int) error { return h.afford(growthBytes, h.maxBytes) }
+	if e.isShare() {
+		return BeatResult{}, errShare
+	}
 	before, classic := e.membership.(*classicGroup)
 	if !classic {
-		return e.membership.(*consumerGroup).beat(now, r, afford)
+		return e.membership.(*consumerGroup).beat(now, r, h.affordMember)
 	}
 	if r.Epoch == AwayEpoch && r.InstanceID == "" {
 		return BeatResult{}, errNotStatic
@@ -125,11 +127,11 @@ func (h *home) beat(e *entry, r *BeatRequest) (BeatResult, error) {
 	if r.Epoch != JoinEpoch {
 		return BeatResult{}, fmt.Errorf("%w on the consumer protocol", ErrNotFound)
 	}
-	g := newConsumerGroup(h.directory.in(e.key.Namespace), h.settings[e.key].timing())
+	g := newConsumerGroup(h.directory.in(e.key.Namespace), h.settings[e.key].timing(Consumer))
 	if err := g.adopt(now, before); err != nil {
 		return BeatResult{}, err
 	}
-	result, err := g.beat(now, r, afford)
+	result, err := g.beat(now, r, h.affordMember)
 	if err != nil {
 		return result, err
 	}
@@ -140,6 +142,8 @@ func (h *home) beat(e *entry, r *BeatRequest) (BeatResult, error) {
 	e.membership = g
 	return result, nil
 }
+
+func (h *home) affordMember(growthBytes int) error { return h.afford(growthBytes, h.maxBytes) }
 
 // CheckMember fails unless the caller is a member at that epoch. It passes anyone
 // for a group that is not a Consumer group, and takes no proof of ownership.

@@ -41,6 +41,8 @@ func (c *Coordinator) Commit(ctx context.Context, key Key, who Identity, generat
 
 func (h *home) allowCommit(key Key, who Identity, generation int32, offsets []Offset, inTxn bool) error {
 	switch e := h.groups[key]; {
+	case e != nil && e.isShare():
+		return errShare
 	case generation < 0 && (e == nil || e.membership.size() == 0):
 		return nil
 	case e == nil:
@@ -60,6 +62,9 @@ func (h *home) commit(e *entry, offsets []Offset) (Receipt, error) {
 // admitOffsets counts only lasting growth, so that a transaction can move a
 // group on even when the coordinator is full. One that piles on others cannot.
 func (h *home) admitOffsets(e *entry, offsets []Offset) error {
+	if e.isShare() {
+		return errShare
+	}
 	growthBytes := 0
 	for _, o := range offsets {
 		if err := o.Check(); err != nil {
@@ -134,7 +139,7 @@ func (c *Coordinator) DeleteOffsets(ctx context.Context, key Key, topics map[str
 	spared := map[string]bool{}
 	err := c.change(ctx, key, func(h *home) (Receipt, error) {
 		e := h.groups[key]
-		if e == nil {
+		if e == nil || e.isShare() {
 			return Receipt{}, ErrNotFound
 		}
 		subscribed, known := e.membership.subscribed()

@@ -16,7 +16,7 @@ import (
 // A key is a namespace (text), a group's name (text), a letter, and what is shown
 // here. A value is a version (1) and what is shown here.
 //
-//	'm'                       time saved (8), then 'c' and classic_rows.go, or 'n' and consumers_rows.go
+//	'm'                       time saved (8), then 'c' and classic_rows.go, or 'n' or 's' and consumers_rows.go
 //	'o' topic (8), index (4)  an offset (8), leader epoch (4), metadata (text), time committed (8),
 //	                          retention (count), order among the home's commits (count)
 //	'p' producer (8)          epoch (2), last transaction ended (8), and when (8); the namespace and name are empty
@@ -24,7 +24,7 @@ import (
 //	't' topic (8), index (4), producer (8)
 //	                          epoch (2), transaction (8), then as for 'o'
 //	'u' seat (4), 'v' seat (4)
-//	                          a member of a Consumer group: consumers_rows.go
+//	                          a member of a Consumer or Share group: consumers_rows.go
 //
 // Loading relies on the order of these letters.
 const (
@@ -40,6 +40,7 @@ const (
 
 	classicTag  = 'c'
 	consumerTag = 'n'
+	shareTag    = 's'
 )
 
 var (
@@ -142,8 +143,8 @@ func (h *home) Load(rawKey, value []byte) error {
 		p.epoch, p.open = max(p.epoch, epoch), number
 		p.hold(e, c).overtaken = e.offsets[c.Partition].order > c.order
 	case profileRow, holdingRow:
-		g, ok := h.ensure(key).membership.(*consumerGroup)
-		v.failed = !ok || !g.loadMember(kind, uint32(k.int32()), v)
+		g, _ := h.ensure(key).seats()
+		v.failed = g == nil || !g.loadMember(kind, uint32(k.int32()), v)
 	default:
 		return fmt.Errorf("a row of group %q is of kind %q: %w", key, kind, errUnreadableRow)
 	}
@@ -160,6 +161,8 @@ func (h *home) loadMembership(e *entry, v *reader) {
 		e.membership = readClassicGroup(time.Now(), v)
 	case consumerTag:
 		e.membership = readConsumerGroup(h.directory.in(e.key.Namespace), v)
+	case shareTag:
+		e.membership = asShare(readConsumerGroup(h.directory.in(e.key.Namespace), v))
 	default:
 		v.failed = true
 	}

@@ -6,32 +6,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/millrace-io/millrace/internal/catalog"
 )
-
-// Definition describes a setting of groups, whose value is in milliseconds.
-type Definition struct {
-	Name, Doc         string
-	Default, Min, Max time.Duration
-}
-
-var (
-	heartbeatInterval = Definition{
-		Name: "consumer.heartbeat.interval.ms", Doc: "How often a member on the consumer protocol calls the coordinator.",
-		Default: 5 * time.Second, Min: 10 * time.Millisecond, Max: time.Minute,
-	}
-	sessionTimeout = Definition{
-		Name: "consumer.session.timeout.ms", Doc: "How long a member on the consumer protocol may be silent before it is removed.",
-		Default: 45 * time.Second, Min: MinSessionTimeout, Max: MaxSessionTimeout,
-	}
-)
-
-// Definitions returns the settings that a group has, by name.
-func Definitions() []Definition { return []Definition{heartbeatInterval, sessionTimeout} }
 
 // SettingsChange is an alteration of a group's settings.
 type SettingsChange struct {
@@ -44,31 +22,6 @@ type SettingsChange struct {
 
 // settings holds the values that were set, already checked. It is never changed.
 type settings map[string]string
-
-// timing is the pace of a group on the consumer protocol.
-type timing struct{ interval, session time.Duration }
-
-func (s settings) timing() timing {
-	return timing{s.duration(heartbeatInterval), s.duration(sessionTimeout)}
-}
-
-func (s settings) duration(d Definition) time.Duration {
-	if millis, err := strconv.ParseInt(s[d.Name], 10, 32); err == nil {
-		return time.Duration(millis) * time.Millisecond
-	}
-	return d.Default
-}
-
-func define(name string) (Definition, error) {
-	var names []string
-	for _, d := range Definitions() {
-		if d.Name == name {
-			return d, nil
-		}
-		names = append(names, d.Name)
-	}
-	return Definition{}, fmt.Errorf("%w: %.100q is not one of %s", ErrInvalidSetting, name, strings.Join(names, ", "))
-}
 
 func (s settings) after(change SettingsChange) (settings, error) {
 	next := settings{}
@@ -86,15 +39,17 @@ func (s settings) after(change SettingsChange) (settings, error) {
 		if err != nil {
 			return nil, err
 		}
-		millis, err := strconv.ParseInt(strings.TrimSpace(change.Set[name]), 10, 32)
-		if least, most := d.Min.Milliseconds(), d.Max.Milliseconds(); err != nil || millis < least || millis > most {
-			return nil, fmt.Errorf("%w: %s must be from %d to %d, not %.40q", ErrInvalidSetting, name, least, most, change.Set[name])
+		value := strings.TrimSpace(change.Set[name])
+		if !d.accepts(value) {
+			return nil, fmt.Errorf("%w: %s must be %s, not %.40q", ErrInvalidSetting, name, d.expected, value)
 		}
-		next[name] = strconv.FormatInt(millis, 10)
+		next[name] = value
 	}
-	if t := next.timing(); t.interval >= t.session {
-		return nil, fmt.Errorf("%w: %s (%d) must be less than %s (%d)", ErrInvalidSetting,
-			heartbeatInterval.Name, t.interval.Milliseconds(), sessionTimeout.Name, t.session.Milliseconds())
+	for _, kind := range []Type{Consumer, Share} {
+		if t := next.timing(kind); t.interval >= t.session {
+			return nil, fmt.Errorf("%w: %s.heartbeat.interval.ms (%d) must be less than %[2]s.session.timeout.ms (%[4]d)",
+				ErrInvalidSetting, kind, t.interval.Milliseconds(), t.session.Milliseconds())
+		}
 	}
 	return next, nil
 }
@@ -126,10 +81,8 @@ func (c *Coordinator) AlterSettings(ctx context.Context, key Key, change Setting
 		h.putSettings(key, next)
 		h.settingsWrite = h.Write(next.rows(key), nil)
 		if e := h.groups[key]; e != nil {
-			if g, ok := e.membership.(*consumerGroup); ok {
-				g.retime(time.Now(), next.timing())
-				h.act(e)
-			}
+			h.retime(e)
+			h.act(e)
 		}
 		return h.settingsWrite, nil
 	})

@@ -46,7 +46,8 @@ func (h *home) sweep() {
 		}
 		h.dropOffsets(e, drop)
 
-		if idle := e.idle(); idle && e.vacant {
+		// A share group stays, as the handle by which its subscriptions are deleted.
+		if idle := e.idle() && !e.isShare(); idle && e.vacant {
 			h.deleteMembership(e)
 		} else {
 			e.vacant = idle

@@ -145,6 +145,15 @@ class Checks:
         self.each("shares a pattern's partitions between members under KIP-848", lambda c: require_equal(
             c.run("rebalance", f"{c.name}-sharers", "^shared-.*").splitlines(), ["6", "3 3", "6"], "the assignments"), "rebalance")
 
+    def share(self) -> None:
+        def check(client: Client) -> None:
+            name = f"{client.name}-work"
+            self.cluster.api("topics", "POST", {"name": name, "partitions": PARTITIONS})
+            require_equal(sorted(client.run("share", name, name).splitlines()),
+                          sorted(f"{n} {2 if n % 5 == 1 else 1}" for n in range(30)), "the records and their deliveries")
+
+        self.each("accepts, releases, rejects and renews records in a share group", check, "share")
+
     def compaction(self) -> None:
         self.cluster.api("topics", "POST", {"name": "compacted", "settings": {
             "cleanup.policy": "compact", "segment.ms": "100", "min.cleanable.dirty.ratio": "0.01", "delete.retention.ms": "100"}})
@@ -166,7 +175,8 @@ class Checks:
 
 
 def main() -> None:
-    steps = {step.__name__: step for step in (Checks.records, Checks.admin, Checks.transactions, Checks.rebalance, Checks.compaction)}
+    steps = {step.__name__: step for step in (
+        Checks.records, Checks.admin, Checks.transactions, Checks.rebalance, Checks.share, Checks.compaction)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="the clients and steps to run; all by default")
     names = set(parser.parse_args().names)

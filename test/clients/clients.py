@@ -24,6 +24,11 @@ transact GROUP TOPIC
 rebalance GROUP PATTERN
     Under KIP-848, subscribes one member, then a second, then closes the first. Prints
     how many partitions each member has once each step has settled.
+
+share GROUP TOPIC
+    Sends the numbers 0 to 29 to three partitions, and reads them in a share group. By
+    the remainder of 5, it releases a 1 once, rejects a 2, and renews a 3 once. Prints each
+    number and its delivery count as it settles it, then checks and deletes the group.
 """
 
 import sys
@@ -72,7 +77,7 @@ class Kcat(Client):
 def all_clients(cluster: Cluster) -> list[Client]:
     every_verb = ("admin", "transact", "rebalance")
     return [
-        Client("java", cluster, cluster.lab.java("java", "Client", level="warn"), every_verb),
+        Client("java", cluster, cluster.lab.java("java", "Client", level="warn"), (*every_verb, "share")),
         Client("confluent", cluster, [sys.executable, HERE / "confluent.py"], every_verb),
         Kcat("kcat", cluster, ["kcat"], verbs=()),
         Client("sarama", cluster, [INSTALLED / "sarama"]),

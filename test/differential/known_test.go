@@ -27,11 +27,11 @@ type difference struct {
 
 // known is every difference. Any other fails the test, as does one that has gone.
 var known = []difference{
-	{"Other requests", `ApiVersions ApiKeys\[(17|34|36|38|39|40|41|50|51|57|64|7[6-9]|8[013-9]|9[0-4])\]`, "present", absent},
+	{"Other requests", `ApiVersions ApiKeys\[(17|34|36|38|39|40|41|50|51|57|64|8[013-9]|9[34])\]`, "present", absent},
 	{"Versions", `ApiVersions ApiKeys\[(8|9|19|20|23|29|30|31|32|35)\].MinVersion`, "1|2", "0"},
 	{"Versions", `ApiVersions ApiKeys\[24\].MaxVersion`, "5", "3"},
-	{"Features", `ApiVersions \w+Features\[(eligible.leader.replicas|kraft|metadata|share|streams).version\]`, "present", absent},
-	{"Features", `ApiVersions SupportedFeatures\[(group|transaction).version\].MinVersion`, "0", "1"},
+	{"Features", `ApiVersions \w+Features\[(eligible.leader.replicas|kraft|metadata|streams).version\]`, "present", absent},
+	{"Features", `ApiVersions SupportedFeatures\[(group|share|transaction).version\].MinVersion`, "0", "1"},
 	{"Placement", `by hand: .*ErrorCode`, "NONE", "INVALID_REPLICA_ASSIGNMENT"},
 	{"Quotas", `AlterClientQuotas .*ErrorCode`, "NONE", "INVALID_REQUEST"},
 	{"Internal topics", `internal: IncrementalAlterConfigs .*ErrorCode`, "NONE", "INVALID_TOPIC_EXCEPTION"},

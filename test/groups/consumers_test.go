@@ -74,8 +74,16 @@ func (c *consumer) awaitOwning(n int) []int32 {
 	return owned
 }
 
-// read takes at least n records, commits them, and returns their numbers.
+// read is take, and commits.
 func (c *consumer) read(n int) []int {
+	c.t.Helper()
+	numbers := c.take(n)
+	wantError(c.t, c.CommitUncommittedOffsets(patient(c.t)), nil)
+	return numbers
+}
+
+// take returns the numbers of at least n records.
+func (c *consumer) take(n int) []int {
 	c.t.Helper()
 	ctx := patient(c.t)
 	var numbers []int
@@ -88,7 +96,6 @@ func (c *consumer) read(n int) []int {
 			numbers = append(numbers, number)
 		}
 	}
-	wantError(c.t, c.CommitUncommittedOffsets(ctx), nil)
 	return numbers
 }
 

@@ -33,10 +33,12 @@ func (r *request) apiVersions(req *kmsg.ApiVersionsRequest) kmsg.Response {
 	}
 	resp.SupportedFeatures = []kmsg.ApiVersionsResponseSupportedFeature{
 		{Name: "group.version", MinVersion: 1, MaxVersion: 1},
+		{Name: "share.version", MinVersion: 1, MaxVersion: 1},
 		{Name: "transaction.version", MinVersion: 1, MaxVersion: 2},
 	}
 	resp.FinalizedFeatures = []kmsg.ApiVersionsResponseFinalizedFeature{
 		{Name: "group.version", MinVersionLevel: 1, MaxVersionLevel: 1},
+		{Name: "share.version", MinVersionLevel: 1, MaxVersionLevel: 1},
 		{Name: "transaction.version", MinVersionLevel: r.transactionVersion, MaxVersionLevel: r.transactionVersion},
 	}
 	// A client keeps the features with the highest epoch that it has seen.

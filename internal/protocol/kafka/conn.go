@@ -35,11 +35,12 @@ type conn struct {
 	host      string // the client's IP address
 
 	// These belong to the reading goroutine.
-	in           *bufio.Reader
-	lastClientID string
-	session      *session
-	answering    sync.WaitGroup
-	answers      chan answerer // nil until a request is pipelined
+	in            *bufio.Reader
+	lastClientID  string
+	session       *session
+	shareSessions []*shareSession // those that it opened
+	answering     sync.WaitGroup
+	answers       chan answerer // nil until a request is pipelined
 
 	// out is responses not yet written. It and writing belong to the answering
 	// goroutine while anything is unanswered, and to the reading one otherwise.
@@ -100,6 +101,7 @@ func (c *conn) serve() {
 	c.dropped(c.socket, err)
 	c.cancel()
 	c.endSession()
+	c.endShareSessions()
 	if c.answers != nil {
 		close(c.answers)
 		c.answering.Wait()

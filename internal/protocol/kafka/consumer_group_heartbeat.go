@@ -40,9 +40,10 @@ func (r *request) consumerGroupHeartbeat(req *kmsg.ConsumerGroupHeartbeatRequest
 	return resp
 }
 
+func blank(s *string) bool { return s != nil && strings.TrimSpace(*s) == "" }
+
 // checkHeartbeat refuses an empty string where only a null may stand for nothing.
 func checkHeartbeat(req *kmsg.ConsumerGroupHeartbeatRequest) error {
-	blank := func(s *string) bool { return s != nil && strings.TrimSpace(*s) == "" }
 	switch {
 	case req.Version >= 1 && blank(&req.MemberID):
 		return refuse(kerr.InvalidRequest, "the member id is empty")

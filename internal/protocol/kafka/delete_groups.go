@@ -10,7 +10,7 @@ func (r *request) deleteGroups(req *kmsg.DeleteGroupsRequest) kmsg.Response {
 	for _, name := range req.Groups {
 		if seen.first(name) {
 			answer := kmsg.DeleteGroupsResponseGroup{Group: name}
-			answer.ErrorCode, answer.ErrorMessage = r.explainGroup(r.group(name).Delete(ctx))
+			answer.ErrorCode, answer.ErrorMessage = r.explainShareGroup(r.group(name).Delete(ctx))
 			resp.Groups = append(resp.Groups, answer)
 		}
 	}

@@ -18,7 +18,7 @@ const (
 	txnCoordinatorType   = 1
 )
 
-var errCoordinatorType = refuse(kerr.InvalidRequest, "only consumer groups and transactions have coordinators here: share groups are not served")
+var errCoordinatorType = refuse(kerr.InvalidRequest, "only groups and transactions have coordinators here: a share group's progress is kept with each partition")
 
 // FindCoordinator, v0 to v6, for groups and transactions.
 func (r *request) findCoordinator(req *kmsg.FindCoordinatorRequest) kmsg.Response {

@@ -131,7 +131,7 @@ func (seen onlyOnce[T]) first(value T) bool {
 }
 
 func groupAPIs() []api {
-	return []api{
+	return append(shareAPIs(),
 		pipeline(0, 9, 1*mib, (*request).joinGroup),
 		pipeline(0, 5, 4*mib, (*request).syncGroup),
 		handle(0, 4, 64*kib, (*request).heartbeat),
@@ -145,5 +145,5 @@ func groupAPIs() []api {
 		handle(0, 5, 4*kib, (*request).listGroups),
 		handle(0, 3, 256*kib, (*request).deleteGroups),
 		handle(0, 0, 1*mib, (*request).offsetDelete),
-	}
+	)
 }

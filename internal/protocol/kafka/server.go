@@ -61,6 +61,7 @@ type Server struct {
 	largeFrame *memory.Pool
 	// sessionPartitions counts the partitions in all fetch sessions.
 	sessionPartitions atomic.Int64
+	shares            shareSessions
 	lastWarning       atomic.Int64 // Unix seconds
 
 	mu      sync.Mutex // orders running.Add before Close's Wait

@@ -115,6 +115,17 @@ func (e *encoder) leaderTag(tag byte, leader broker.Leader) {
 	e.noTags()
 }
 
+func (e *encoder) endpoints(hints leaderHints) {
+	e.length(len(hints))
+	for _, node := range hints {
+		e.int32(node.id)
+		e.nullableString(&node.host)
+		e.int32(node.port)
+		e.nullableString(node.rack)
+		e.noTags()
+	}
+}
+
 // endpointsTag ends a response, with the addresses of the leaders it named.
 func (e *encoder) endpointsTag(hints leaderHints) {
 	if len(hints) == 0 {
@@ -122,14 +133,7 @@ func (e *encoder) endpointsTag(hints leaderHints) {
 		return
 	}
 	field := encoder{flexible: true}
-	field.length(len(hints))
-	for _, node := range hints {
-		field.int32(node.id)
-		field.nullableString(&node.host)
-		field.int32(node.port)
-		field.nullableString(node.rack)
-		field.noTags()
-	}
+	field.endpoints(hints)
 	const tags, tag = 1, 0
 	e.out = append(kbin.AppendUvarint(append(e.out, tags, tag), uint32(len(field.out))), field.out...)
 }

@@ -7,6 +7,7 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -14,10 +15,13 @@ import java.util.concurrent.Future;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.admin.AlterConfigOp;
 import org.apache.kafka.clients.admin.ConfigEntry;
+import org.apache.kafka.clients.admin.ListShareGroupOffsetsSpec;
 import org.apache.kafka.clients.admin.NewPartitions;
 import org.apache.kafka.clients.admin.NewTopic;
 import org.apache.kafka.clients.admin.OffsetSpec;
+import org.apache.kafka.clients.consumer.AcknowledgeType;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
+import org.apache.kafka.clients.consumer.KafkaShareConsumer;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.clients.consumer.SubscriptionPattern;
 import org.apache.kafka.clients.producer.KafkaProducer;
@@ -42,6 +46,7 @@ public final class Client {
             case "admin" -> admin(args[1], args[2]);
             case "transact" -> transact(args[1], args[2], args[3]);
             case "rebalance" -> rebalance(args[1], args[2], args[3]);
+            case "share" -> share(args[1], args[2], args[3]);
             default -> throw new IllegalArgumentException("unknown verb " + args[0]);
         }
     }
@@ -194,6 +199,46 @@ public final class Client {
                 System.out.println(shares.stream().map(share -> Integer.toString(share.size())).collect(joining(" ")));
                 return distinct;
             }
+        }
+    }
+
+    private static void share(String address, String group, String topic) throws Exception {
+        final int total = 30;
+        Map<String, Object> common = Map.of("bootstrap.servers", address);
+        Map<String, Object> config = Map.of("bootstrap.servers", address, "group.id", group, "share.acknowledgement.mode", "explicit");
+        try (var admin = Admin.create(common)) {
+            var fromStart = new AlterConfigOp(new ConfigEntry("share.auto.offset.reset", "earliest"), AlterConfigOp.OpType.SET);
+            admin.incrementalAlterConfigs(Map.of(new ConfigResource(ConfigResource.Type.GROUP, group), List.of(fromStart))).all().get();
+            try (var producer = new KafkaProducer<>(common, new StringSerializer(), new StringSerializer())) {
+                for (int number = 0; number < total; number++) {
+                    producer.send(new ProducerRecord<>(topic, number % 3, "key", Integer.toString(number)));
+                }
+            }
+            try (var consumer = new KafkaShareConsumer<>(config, new StringDeserializer(), new StringDeserializer())) {
+                consumer.subscribe(List.of(topic));
+                Set<Integer> renewed = new HashSet<>();
+                for (int settled = 0; settled < total; ) {
+                    for (var record : consumer.poll(Duration.ofMillis(100))) {
+                        int number = Integer.parseInt(record.value());
+                        int delivery = record.deliveryCount().orElseThrow();
+                        var type = number % 5 == 1 && delivery == 1 ? AcknowledgeType.RELEASE
+                                : number % 5 == 2 ? AcknowledgeType.REJECT
+                                : number % 5 == 3 && renewed.add(number) ? AcknowledgeType.RENEW
+                                : AcknowledgeType.ACCEPT;
+                        consumer.acknowledge(record, type);
+                        if (type == AcknowledgeType.ACCEPT || type == AcknowledgeType.REJECT) {
+                            System.out.println(number + " " + delivery);
+                            settled++;
+                        }
+                    }
+                    consumer.commitSync().values().forEach(failure -> require(failure.isEmpty(), "was refused: " + failure));
+                }
+                var described = admin.describeShareGroups(List.of(group)).all().get().get(group);
+                require(described.members().size() == 1, "has the wrong members: " + described);
+            }
+            var offsets = admin.listShareGroupOffsets(Map.of(group, new ListShareGroupOffsetsSpec())).partitionsToOffsetInfo(group).get();
+            require(offsets.size() == 3 && offsets.values().stream().allMatch(o -> o.startOffset() == total / 3), "is at " + offsets);
+            admin.deleteShareGroups(List.of(group)).all().get();
         }
     }
 

@@ -1,0 +1,222 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace-io/millrace/internal/broker"
+	"github.com/millrace-io/millrace/internal/catalog"
+	"github.com/millrace-io/millrace/internal/partition"
+	"github.com/millrace-io/millrace/internal/queue"
+)
+
+type ackBatch = kmsg.ShareAcknowledgeRequestTopicPartitionAcknowledgementBatch
+
+// The types of acknowledgement that need telling apart. A gap is an offset with
+// no record, which is never leased here.
+const ackGap, ackRenew = 0, 4
+
+var (
+	ackOutcomes = [...]queue.Outcome{1: queue.Accept, 2: queue.Release, 3: queue.Reject, ackRenew: queue.Extend}
+
+	errAckOrder = refuse(kerr.InvalidRequest, "batches of acknowledgements must be in order, each with one type or a type for each offset")
+	errAckType  = refuse(kerr.InvalidRequest, "the type of acknowledgement is unknown, or is a renewal in a request that is not marked as one")
+)
+
+// ShareAcknowledge, v1 and v2. A partition's acknowledgements all take effect or
+// none does, and are answered once they are durable.
+func (r *request) shareAcknowledge(req *kmsg.ShareAcknowledgeRequest) kmsg.Response {
+	resp := kmsg.NewPtrShareAcknowledgeResponse()
+	var session *shareSession
+	err := errShareEpoch
+	if req.ShareSessionEpoch != openSession {
+		session, err = r.enterShare(req.GroupID, req.MemberID, req.ShareSessionEpoch)
+	}
+	if resp.ErrorCode, resp.ErrorMessage = r.explain(err); err != nil {
+		return resp
+	}
+	if req.ShareSessionEpoch == noSession {
+		defer r.endShare(session)
+	}
+
+	s := r.sharing(session)
+	defer s.leading.close()
+	for _, t := range req.Topics {
+		for _, p := range t.Partitions {
+			s.acknowledge(s.part(shareRef{t.TopicID, p.Partition}), p.AcknowledgementBatches, req.IsRenewAck)
+		}
+	}
+	s.awaitAcks()
+
+	var hints leaderHints
+	resp.AcquisitionLockTimeoutMillis = s.leaseMillis()
+	for _, topic := range s.topics {
+		answer := kmsg.ShareAcknowledgeResponseTopic{TopicID: topic.uuid}
+		for _, part := range topic.parts {
+			p := kmsg.ShareAcknowledgeResponseTopicPartition{Partition: part.index}
+			p.ErrorCode, p.ErrorMessage = r.explainShare(part.ackErr)
+			p.CurrentLeader.LeaderID, p.CurrentLeader.LeaderEpoch = s.leader(&hints, part, p.ErrorCode)
+			answer.Partitions = append(answer.Partitions, p)
+		}
+		resp.Topics = append(resp.Topics, answer)
+	}
+	for _, e := range hints {
+		resp.NodeEndpoints = append(resp.NodeEndpoints, kmsg.ShareAcknowledgeResponseNodeEndpoint{NodeID: e.id, Host: e.host, Port: e.port, Rack: e.rack})
+	}
+	return resp
+}
+
+// sharing is a ShareFetch or a ShareAcknowledge in progress.
+type sharing struct {
+	*request
+	session *shareSession
+	queues  broker.Queues
+	lookup  broker.Lookup
+	leading leading
+
+	topics  []*shareTopic
+	byUUID  map[[16]byte]*shareTopic
+	byShare map[shareRef]*sharePart
+}
+
+type shareTopic struct {
+	uuid  [16]byte
+	topic *catalog.Topic
+	sub   *catalog.Subscription
+	// err says why either is missing.
+	err   error
+	parts []*sharePart
+}
+
+type sharePart struct {
+	*shareTopic
+	index int32
+	id    partition.ID
+	// missing says why there is no id.
+	missing error
+
+	acked    bool
+	settling queue.Settling
+	ackErr   error
+
+	acquired queue.Acquired
+	fetchErr error
+}
+
+func (r *request) sharing(session *shareSession) *sharing {
+	return &sharing{
+		request: r, session: session, queues: r.broker.Queues(r.namespace), lookup: r.broker.Lookup(r.namespace), leading: r.leading(),
+		byUUID: map[[16]byte]*shareTopic{}, byShare: map[shareRef]*sharePart{},
+	}
+}
+
+// part looks a partition up, once in a request.
+func (s *sharing) part(ref shareRef) *sharePart {
+	if part := s.byShare[ref]; part != nil {
+		return part
+	}
+	t := s.byUUID[ref.uuid]
+	if t == nil {
+		t = &shareTopic{uuid: ref.uuid}
+		if t.topic, t.err = s.dataTopic(&s.lookup, topicRef{uuid: ref.uuid, byID: true}); t.err == nil {
+			sub, err := s.group(s.session.key.group).Subscription(s.ctx, t.topic)
+			t.sub, t.err = sub.Subscription, unsureAsNotOwner(err)
+		}
+		s.topics, s.byUUID[ref.uuid] = append(s.topics, t), t
+	}
+	part := &sharePart{shareTopic: t, index: ref.index}
+	part.id, part.missing = s.dataPartition(&s.lookup, t.topic, t.err, ref.index)
+	t.parts, s.byShare[ref] = append(t.parts, part), part
+	return part
+}
+
+// begin is leading's.
+func (s *sharing) begin(part *sharePart) (context.Context, error) {
+	if part.missing != nil {
+		return nil, part.missing
+	}
+	return s.leading.begin(part.id, -1)
+}
+
+// acknowledge starts to settle a partition's records. awaitAcks finishes.
+func (s *sharing) acknowledge(part *sharePart, batches []ackBatch, renews bool) {
+	acks, err := toAcks(batches, renews)
+	if part.acked {
+		err = errRepeated
+	}
+	var ctx context.Context
+	if part.acked = true; err == nil {
+		ctx, err = s.begin(part)
+	}
+	if err == nil && len(acks) > 0 {
+		part.settling, err = s.queues.Acknowledge(ctx, part.id, queue.Settlement{
+			Subscription: part.sub.ID, Consumer: s.session.key.member, Acks: acks, AllOrNone: true,
+		})
+		s.leading.end(err)
+	}
+	part.ackErr = cmp.Or(err, cmp.Or(part.settling.Errs...))
+}
+
+func (s *sharing) awaitAcks() {
+	ctx, cancel := s.groupContext()
+	defer cancel()
+	for _, topic := range s.topics {
+		for _, part := range topic.parts {
+			if part.acked && part.ackErr == nil {
+				part.ackErr = part.settling.Wait(ctx)
+			}
+		}
+	}
+}
+
+// toAcks joins neighbours of one type.
+func toAcks(batches []ackBatch, renews bool) (acks []queue.Ack, err error) {
+	previous := int64(-1)
+	for _, b := range batches {
+		types, span := b.AcknowledgeTypes, b.LastOffset-b.FirstOffset+1
+		if b.FirstOffset <= previous || b.LastOffset < b.FirstOffset || len(types) != 1 && int64(len(types)) != span {
+			return nil, errAckOrder
+		}
+		if previous = b.LastOffset; len(types) > 1 {
+			span = 1
+		}
+		for i, kind := range types {
+			first, last := b.FirstOffset+int64(i), len(acks)-1
+			switch {
+			case kind < 0 || int(kind) >= len(ackOutcomes) || kind == ackRenew && !renews:
+				return nil, errAckType
+			case kind == ackGap:
+			case last >= 0 && acks[last].End == first && acks[last].Outcome == ackOutcomes[kind]:
+				acks[last].End += span
+			default:
+				acks = append(acks, queue.Ack{First: first, End: first + span, Outcome: ackOutcomes[kind]})
+			}
+		}
+	}
+	return acks, nil
+}
+
+// leaseMillis is the shortest lease among the topics, since a response has room for one.
+func (s *sharing) leaseMillis() int32 {
+	var shortest time.Duration
+	for _, topic := range s.topics {
+		if topic.sub != nil && (shortest == 0 || topic.sub.Lease < shortest) {
+			shortest = topic.sub.Lease
+		}
+	}
+	return int32(min(cmp.Or(shortest, queue.DefaultLease).Milliseconds(), 1<<31-1))
+}
+
+// leader returns the node and epoch to name beside an error code, or -1 for each.
+func (s *sharing) leader(hints *leaderHints, part *sharePart, code int16) (node, epoch int32) {
+	if part.missing == nil {
+		if leader := hints.find(s.conn, part.id, code); leader.Node != 0 {
+			return int32(leader.Node), leader.Epoch
+		}
+	}
+	return -1, -1
+}
