@@ -80,7 +80,7 @@ linters:
           deny: *internal
           allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, *member, github.com/millrace-io/millrace/internal/volatile, &shard github.com/millrace-io/millrace/internal/shard]
         coordinators:
-          files: ["**/internal/tenure/**", "**/internal/group/**", "**/internal/txn/**", "**/internal/queue/**", "**/internal/controller/**", "!$test"]
+          files: ["**/internal/tenure/**", "**/internal/group/**", "**/internal/txn/**", "**/internal/queue/**", "**/internal/temporary/**", "**/internal/controller/**", "!$test"]
           list-mode: lax
           deny: *internal
           allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, *member, *ledger, *clock, *message, *selector, &queue github.com/millrace-io/millrace/internal/queue, &route github.com/millrace-io/millrace/internal/route, &tenure github.com/millrace-io/millrace/internal/tenure, github.com/millrace-io/millrace/internal/group/assign]
@@ -88,7 +88,7 @@ linters:
           files: ["**/internal/broker/**", "!$test"]
           list-mode: lax
           deny: *internal
-          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, &group github.com/millrace-io/millrace/internal/group, &txn github.com/millrace-io/millrace/internal/txn, *tenure, *queue, *message, *selector, *route]
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, &group github.com/millrace-io/millrace/internal/group, &txn github.com/millrace-io/millrace/internal/txn, *tenure, *queue, *message, *selector, *route, &temporary github.com/millrace-io/millrace/internal/temporary]
         operator:
           files: ["**/internal/operator/**", "!$test"]
           list-mode: lax
@@ -99,11 +99,16 @@ linters:
           list-mode: lax
           deny: *internal
           allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, *frame, *store, *ledger, *shard, *roster, &broker github.com/millrace-io/millrace/internal/broker, &inspect github.com/millrace-io/millrace/internal/inspect]
+        jobs:
+          files: ["**/internal/webhook/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow: [*catalog, *message, *queue, *broker]
         protocol:
           files: ["**/internal/protocol/**", "!$test"]
           list-mode: lax
           deny: *internal
-          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *api, *catalog, *tenure, *group, *txn, *queue, *message, *selector, *broker, &operator github.com/millrace-io/millrace/internal/operator]
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *api, *catalog, *tenure, *group, *txn, *queue, *temporary, *message, *selector, *broker, &operator github.com/millrace-io/millrace/internal/operator]
         node:
           files: ["**/internal/node/**", "!$test"]
           deny: [{pkg: github.com/millrace-io/millrace/internal/cli, desc: a higher layer}]

@@ -12,6 +12,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/millrace-io/millrace/internal/config"
@@ -39,6 +40,9 @@ type Config struct {
 	// MemoryTopicsBytes is for topics with durability=memory, with the same least
 	// and default.
 	MemoryTopicsBytes int64
+	// WebhookAllow lists the private or loopback networks that webhooks may reach,
+	// such as "10.1.0.0/16" or "127.0.0.1".
+	WebhookAllow []string
 	// DefaultPartitions is for topics that ask for no number. Zero means 1.
 	DefaultPartitions int32
 	// NoAutoCreateTopics stops a topic from being created on first use.
@@ -67,6 +71,7 @@ func (c Config) resolve() (config.Config, error) {
 		{"advertise", c.Advertise != "", c.Advertise},
 		{"memory", c.MemoryBytes != 0, c.MemoryBytes},
 		{"memory-topics", c.MemoryTopicsBytes != 0, c.MemoryTopicsBytes},
+		{"webhook-allow", len(c.WebhookAllow) > 0, strings.Join(c.WebhookAllow, ",")},
 		{"default-partitions", c.DefaultPartitions != 0, c.DefaultPartitions},
 		{"transaction-version", c.TransactionVersion != 0, c.TransactionVersion},
 		{"transaction-max-timeout", c.TransactionMaxTimeout != 0, c.TransactionMaxTimeout},

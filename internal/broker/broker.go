@@ -20,6 +20,7 @@ import (
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/queue"
 	"github.com/millrace-io/millrace/internal/rpc"
+	"github.com/millrace-io/millrace/internal/temporary"
 	"github.com/millrace-io/millrace/internal/txn"
 )
 
@@ -62,6 +63,7 @@ type Broker struct {
 	syncs       syncs
 	topicIDs    *catalog.Sequence
 	producerIDs *catalog.Sequence
+	temporary   *temporary.Queues
 }
 
 // New returns a broker that is ready to serve.
@@ -78,6 +80,7 @@ func New(config Config) *Broker {
 	b.serveSubscriptions()
 	b.serveTxns()
 	b.serveSends()
+	b.temporary = temporary.New(temporary.Config{Self: b.Self, Catalog: config.Catalog, Server: config.Server, Client: config.Client})
 	return b
 }
 

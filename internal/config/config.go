@@ -39,6 +39,8 @@ type Config struct {
 	Roles      []string
 	Zone, Pool string
 
+	// WebhookAllow is the networks, besides the public internet, that webhooks may reach.
+	WebhookAllow []netip.Prefix
 	// MemoryTopicsBytes is for topics with durability=memory. Zero leaves it to the node.
 	MemoryTopicsBytes int64
 	// MemoryBytes is the budget for messages. Zero leaves it to the node.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/netip"
 	"net/url"
 	"slices"
 	"strconv"
@@ -74,6 +75,7 @@ var settings = []setting{
 		size(func(c *Config, v int64) { c.MemoryBytes = v })},
 	{"memory-topics", single, "the `SIZE` of the memory for topics with durability=memory (default 256MiB, or a quarter of a smaller container)",
 		size(func(c *Config, v int64) { c.MemoryTopicsBytes = v })},
+	{"webhook-allow", words, "let webhooks reach the private or loopback `NETWORKS`, such as 10.1.0.0/16,127.0.0.1", setWebhookAllow},
 	{"auto-create-topics", boolean, "create a topic on first use; turn off with =false (default true)",
 		truth(func(c *Config, v bool) { c.NoAutoCreateTopics = !v })},
 	{"default-partitions", single, "give `N` partitions to a topic that asks for no number (default 1)", one(setDefaultPartitions)},
@@ -213,6 +215,21 @@ func parseSize(value string) (int64, error) {
 		return 0, fmt.Errorf("%q is less than the least, %dMiB", value, MinMemoryBytes>>20)
 	}
 	return int64(n * scale), nil
+}
+
+func setWebhookAllow(c *Config, values []string) error {
+	c.WebhookAllow = nil
+	for _, value := range values {
+		network, err := netip.ParsePrefix(value)
+		if ip, notOne := netip.ParseAddr(value); notOne == nil {
+			network, err = ip.Prefix(ip.BitLen())
+		}
+		if err != nil {
+			return fmt.Errorf("%q is not an IP address, or a network such as 10.1.0.0/16", value)
+		}
+		c.WebhookAllow = append(c.WebhookAllow, network)
+	}
+	return nil
 }
 
 func setDefaultPartitions(c *Config, value string) error {

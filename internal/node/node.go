@@ -41,6 +41,7 @@ import (
 	"github.com/millrace-io/millrace/internal/roster"
 	"github.com/millrace-io/millrace/internal/rpc"
 	"github.com/millrace-io/millrace/internal/txn"
+	"github.com/millrace-io/millrace/internal/webhook"
 	"github.com/millrace-io/millrace/internal/version"
 )
 
@@ -267,6 +268,7 @@ func (n *Node) serveClients(core *Core, budget *memory.Budget) {
 	n.broker = b
 	queues.Start(b.Bury)
 	n.onStop(queues.Close)
+	n.onStop(webhook.Start(webhook.Config{Broker: b, Catalog: n.roster.Catalog, Allow: n.config.WebhookAllow, Logger: n.logger, Metrics: n.metrics}).Close)
 	op := operator.New(operator.Config{Ledgers: core.Ledgers, Roster: n.roster, Logger: n.logger, Metrics: n.metrics})
 	server := kafka.New(kafka.Config{Broker: b, Operator: op, TransactionVersion: n.config.TransactionVersion, Logger: n.logger, Metrics: n.metrics})
 	n.onStop(server.Close)

@@ -53,6 +53,7 @@ func CheckTerms(t catalog.Terms) (catalog.Terms, error) {
 	case t.DropDead && (t.DeadLetter != "" || t.KeepExpired):
 		err = fmt.Errorf("%w: dead letters cannot be both dropped and kept", ErrInvalid)
 	}
+	err = cmp.Or(err, checkWebhook(&t))
 	return t, cmp.Or(err, checkStart(t.Start), checkDuration("a lease", t.Lease, time.Millisecond),
 		checkDuration("a back-off", t.Backoff, 0), checkDuration("the longest back-off", t.MaxBackoff, t.Backoff))
 }
