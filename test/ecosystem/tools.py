@@ -1,7 +1,9 @@
 """Kafka's command-line tools, started as their scripts in Kafka's bin/ start them."""
 
 import json
+import logging
 import re
+import time
 from pathlib import Path
 
 from cluster import Cluster
@@ -45,7 +47,7 @@ class Tools:
     def run(self, tool: str, arguments: str, *more: str | Path) -> str:
         output = self.lab.run(self.lab.java("apache", CLASSES[tool], "--bootstrap-server", self.cluster.bootstrap, *arguments.split(), *more))
         with (self.lab.logs / "tools.log").open("a") as log:
-            log.write(f"$ {tool} {arguments}\n{output}\n")
+            log.write(f"{time.strftime('%T')} $ {tool} {arguments}\n{output}\n")
         return output
 
     def kafka_topics(self) -> None:
@@ -137,16 +139,17 @@ class Tools:
         require_equal([(r.partition, r.offset) for r in self.topics.read("events")], [(0, o) for o in range(40, 100)], "the records left")
 
     def kafka_get_offsets(self) -> None:
-        for time, offsets in (("earliest", (40, 100)), ("latest", (100, 100))):
-            require_equal(self.run("kafka-get-offsets", f"--topic events --time {time}").split(),
-                          [f"events:{p}:{offset}" for p, offset in enumerate(offsets)], f"the {time} offsets")
+        for end, offsets in (("earliest", (40, 100)), ("latest", (100, 100))):
+            require_equal(self.run("kafka-get-offsets", f"--topic events --time {end}").split(),
+                          [f"events:{p}:{offset}" for p, offset in enumerate(offsets)], f"the {end} offsets")
 
     def kafka_transactions(self) -> None:
         def transactions(arguments: str) -> str:
             return self.run("kafka-transactions", arguments)
 
         self.topics.create("payments", 1)
-        producer = self.topics.producer({"transactional.id": "till", "transaction.timeout.ms": 600_000})
+        silent = logging.Logger("silent", logging.CRITICAL + 1)  # being fenced is logged as fatal
+        producer = self.topics.producer({"transactional.id": "till", "transaction.timeout.ms": 600_000, "logger": silent})
         producer.init_transactions(60)
         producer.begin_transaction()
         self.topics.write([Record("payments", None, "open")], producer)
