@@ -25,10 +25,10 @@ func (s Sub) DeadLetterTopic() string {
 	if s.DropDead || s.DeadLetter != "" {
 		return s.DeadLetter
 	}
-	name := "dlq." + s.TopicName + "." + s.Name
+	name := queue.DeadLetterPrefix + s.TopicName + "." + s.Name
 	if CheckName(name) != nil { // a subscription's name may be what a topic's may not
 		sum := sha256.Sum256([]byte(name))
-		name = fmt.Sprintf("dlq.%.200s.%x", s.TopicName, sum[:8])
+		name = fmt.Sprintf("%s%.200s.%x", queue.DeadLetterPrefix, s.TopicName, sum[:8])
 	}
 	return name
 }

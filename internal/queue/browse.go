@@ -133,7 +133,7 @@ func (e *Engine) Skip(ctx context.Context, sub *catalog.Subscription, n int64, d
 // browse goes through the partitions until a limit is reached, and returns the request
 // that would go on, or nil at the end.
 func (e *Engine) browse(ctx context.Context, sub *catalog.Subscription, index int32, r browseRequest, visit func(browseReply)) (*browseRequest, error) {
-	places, err := e.places(sub)
+	places, err := e.places(ctx, sub)
 	for full := false; err == nil && int(index) < len(places); {
 		if r.place = places[index]; full {
 			return &r, nil

@@ -18,6 +18,9 @@ import (
 // Bury stores dead letters of a subscription, dropping those whose ID it has seen.
 type Bury func(ctx context.Context, sub *catalog.Subscription, letters []message.Message) error
 
+// DeadLetterPrefix begins the default name of a topic for dead letters.
+const DeadLetterPrefix = "dlq."
+
 // The reserved headers of a dead letter.
 const (
 	deadPrefix = record.ReservedPrefix + "dead."

@@ -84,7 +84,7 @@ func (e *Engine) inspect(ctx context.Context, at place, work func(*station, *dis
 
 // Describe asks the owners of all of a subscription's partitions.
 func (e *Engine) Describe(ctx context.Context, sub *catalog.Subscription) (status Status, err error) {
-	places, err := e.places(sub)
+	places, err := e.places(ctx, sub)
 	if err != nil {
 		return status, err
 	}

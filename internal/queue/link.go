@@ -79,7 +79,7 @@ func (l *Link) begin() bool {
 
 // tellAll ignores failures, which the next Receive reports.
 func (l *Link) tellAll(ctx context.Context, purpose purpose) {
-	visits, _ := l.plan(purpose)
+	visits, _ := l.plan(ctx, purpose)
 	_ = inParallel(len(visits), func(i int) error {
 		if ctx.Err() != nil {
 			return nil

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"strings"
 
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/meta"
@@ -25,8 +26,7 @@ func Matcher(namespace, expression string) (func(*catalog.Topic) bool, error) {
 	}
 	compiled.Longest()
 	return func(topic *catalog.Topic) bool {
-		in, name := splitName(topic)
-		return in == namespace && compiled.FindString(name) == name
+		return namespaceOf(topic) == namespace && compiled.FindString(topic.ShortName()) == topic.ShortName()
 	}, nil
 }
 
@@ -57,6 +57,9 @@ func (e *Engine) CreatePattern(ctx context.Context, p catalog.Pattern) (err erro
 
 // extend gives a matching topic its subscription, unless the pattern has gone.
 func (e *Engine) extend(ctx context.Context, p catalog.Versioned[catalog.Pattern], topic catalog.Versioned[*catalog.Topic]) error {
+	if name := topic.Value.ShortName(); strings.HasPrefix(name, DeadLetterPrefix) || name == p.Value.DeadLetter {
+		return nil // or a message that always fails would go round for ever
+	}
 	cat := e.config.Catalog
 	sub := &catalog.Subscription{Topic: topic.Value.ID, Name: p.Value.Name, Terms: p.Value.Terms, Pattern: p.Value.Expression}
 	if topic.Revision < p.Revision {
@@ -104,6 +107,9 @@ func (e *Engine) patternOf(sub *catalog.Subscription) (p catalog.Pattern, ok boo
 	if topic == nil || sub.Pattern == "" {
 		return p, false
 	}
-	namespace, _ := splitName(topic)
-	return catalog.Pattern{Namespace: namespace, Name: sub.Name, Expression: sub.Pattern}, true
+	return catalog.Pattern{Namespace: namespaceOf(topic), Name: sub.Name, Expression: sub.Pattern}, true
+}
+
+func namespaceOf(topic *catalog.Topic) string {
+	return strings.TrimSuffix(topic.Name, "/"+topic.ShortName())
 }

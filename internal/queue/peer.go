@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -107,10 +108,27 @@ type place struct {
 	Sub catalog.SubscriptionID `json:"sub"`
 }
 
-func (e *Engine) places(sub *catalog.Subscription) ([]place, error) {
-	topic := e.config.Catalog.TopicByID(sub.Topic)
-	if topic == nil {
-		return nil, fmt.Errorf("%w: %w", ErrNotFound, partition.ErrDeleted)
+// topicOf returns the topic of a subscription that still exists.
+func (e *Engine) topicOf(ctx context.Context, sub *catalog.Subscription) (*catalog.Topic, error) {
+	for cat, synced := e.config.Catalog, false; ; synced = true {
+		listed := slices.ContainsFunc(cat.SubscriptionsOf(sub.Topic), func(s *catalog.Subscription) bool { return s.ID == sub.ID })
+		if topic := cat.TopicByID(sub.Topic); topic != nil && (listed || IsTransient(sub.ID)) {
+			return topic, nil
+		}
+		if synced {
+			return nil, fmt.Errorf("%w: %s has been deleted", ErrNotFound, sub.Name)
+		}
+		// It may have been made on another node.
+		if err := cat.Sync(ctx); err != nil {
+			return nil, unavailable(err)
+		}
+	}
+}
+
+func (e *Engine) places(ctx context.Context, sub *catalog.Subscription) ([]place, error) {
+	topic, err := e.topicOf(ctx, sub)
+	if err != nil {
+		return nil, err
 	}
 	places := make([]place, topic.Partitions)
 	for i := range places {

@@ -3,7 +3,6 @@ package queue
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/millrace-io/millrace/internal/catalog"
@@ -151,11 +150,5 @@ func (e *Engine) topicName(id partition.TopicID) string {
 	if topic == nil {
 		return ""
 	}
-	_, name := splitName(topic)
-	return name
-}
-
-func splitName(topic *catalog.Topic) (namespace, name string) {
-	i := strings.LastIndexByte(topic.Name, '/')
-	return topic.Name[:max(0, i)], topic.Name[i+1:]
+	return topic.ShortName()
 }

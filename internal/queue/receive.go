@@ -67,10 +67,15 @@ func (e *Engine) Receive(ctx context.Context, feed Feed, who Consumer, want Want
 }
 
 // plan returns a visit to each owner, beginning with that of the first partition.
-func (r *receiver) plan(purpose purpose) (visits []visit, err error) {
+func (r *receiver) plan(ctx context.Context, purpose purpose) (visits []visit, err error) {
 	subs, err := r.feed()
 	if err != nil {
 		return nil, err
+	}
+	if len(subs) == 1 && subs[0].Pattern == "" {
+		if _, err := r.e.topicOf(ctx, subs[0]); err != nil {
+			return nil, err
+		}
 	}
 	cat := r.e.config.Catalog
 	r.mu.Lock()
@@ -81,10 +86,7 @@ func (r *receiver) plan(purpose purpose) (visits []visit, err error) {
 			sent[i] = &catalog.Subscription{ID: sub.ID, Topic: sub.Topic} // the owner knows the rest
 		}
 		topic := cat.TopicByID(sub.Topic)
-		if topic == nil || !IsTransient(sub.ID) && !slices.ContainsFunc(cat.SubscriptionsOf(sub.Topic), func(s *catalog.Subscription) bool { return s.ID == sub.ID }) {
-			if len(subs) == 1 && sub.Pattern == "" {
-				return nil, fmt.Errorf("%w: %s has been deleted", ErrNotFound, sub.Name)
-			}
+		if topic == nil {
 			continue
 		}
 		for index := range topic.Partitions {
@@ -125,7 +127,7 @@ func (r *receiver) pay(ctx context.Context, v visit) (polled, error) {
 // attach goes to the first partition first, so that of two who want an exclusive
 // subscription one gets all of it.
 func (r *receiver) attach(ctx context.Context) error {
-	visits, err := r.plan(toAttach)
+	visits, err := r.plan(ctx, toAttach)
 	if err != nil || len(visits) == 0 {
 		return err
 	}
@@ -174,7 +176,7 @@ func (r *receiver) receive(ctx context.Context, want Want, wait time.Duration) (
 
 // take asks one owner after another, from anywhere, until one has messages.
 func (r *receiver) take(ctx context.Context, want Want) (all polled, err error) {
-	visits, err := r.plan(toTake)
+	visits, err := r.plan(ctx, toTake)
 	for _, v := range rotate(visits) {
 		v.poll.Want, v.poll.Targets = want, rotate(v.poll.Targets)
 		result, err := r.pay(ctx, v)
@@ -196,7 +198,7 @@ func rotate[T any](list []T) []T {
 
 // wait returns when some owner may have messages. The next take reports any failure.
 func (r *receiver) wait(ctx context.Context, most time.Duration) {
-	visits, err := r.plan(toWait)
+	visits, err := r.plan(ctx, toWait)
 	if err == nil && len(visits) == 0 {
 		_ = sleep(ctx, most)
 	}

@@ -50,7 +50,7 @@ func (e *Engine) Seek(ctx context.Context, sub *catalog.Subscription, s Seek) ([
 	if err := checkStart(s.To); err != nil {
 		return nil, err
 	}
-	places, err := e.places(sub)
+	places, err := e.places(ctx, sub)
 	if err != nil {
 		return nil, err
 	}

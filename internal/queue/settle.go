@@ -75,8 +75,8 @@ func (e *Engine) Settle(ctx context.Context, txn partition.Txn, verdicts []Verdi
 	if inParallel(len(groups), func(i int) error {
 		g := groups[i]
 		var refusals []*refused
-		var err error = ErrStale
-		if topic := e.config.Catalog.TopicByID(g.ID.Topic); topic != nil && g.ID.Index >= 0 && g.ID.Index < topic.Partitions {
+		err := e.checkPartition(ctx, g.ID)
+		if err == nil {
 			refusals, err = settleCall.at(ctx, e, g.ID, g.settleRequest)
 		}
 		for _, at := range g.verdicts {
@@ -90,4 +90,19 @@ func (e *Engine) Settle(ctx context.Context, txn partition.Txn, verdicts []Verdi
 		return nil
 	}
 	return errs
+}
+
+// checkPartition takes a receipt that names no partition for a stale one.
+func (e *Engine) checkPartition(ctx context.Context, id partition.ID) error {
+	for cat, synced := e.config.Catalog, false; ; synced = true {
+		if topic := cat.TopicByID(id.Topic); topic != nil && !topic.Internal() && id.Index >= 0 && id.Index < topic.Partitions {
+			return nil
+		}
+		if synced {
+			return ErrStale
+		}
+		if err := cat.Sync(ctx); err != nil {
+			return unavailable(err)
+		}
+	}
 }

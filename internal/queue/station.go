@@ -162,10 +162,11 @@ func (s *station) step() time.Duration {
 		s.sweep(failed)
 	}
 	s.startBurials()
-	if s.alarm = min(s.sweepAt, s.nudgeAt, s.report(now)); failed == nil {
-		if s.alarm = min(s.alarm, s.core.Due()); s.core.Unindexed() != offsets.None {
-			s.alarm = now
-		}
+	s.alarm = min(s.sweepAt, s.nudgeAt, s.report(now), s.core.Due())
+	if failed != nil {
+		_ = s.unlocked(func() error { return sleep(s.life, ownerRetry) })
+	} else if s.core.Unindexed() != offsets.None {
+		s.alarm = now
 	}
 	return time.Duration(s.alarm-now) * time.Millisecond
 }
@@ -243,7 +244,8 @@ func (s *station) unlocked(work func() error) error {
 	s.unlock()
 	err := work()
 	s.mu.Lock()
-	if moved(err) {
+	// A caller that gave up during a proof of ownership has disproved nothing.
+	if moved(err) && !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded) {
 		s.end(err)
 	}
 	if s.life.Err() != nil {

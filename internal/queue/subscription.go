@@ -130,12 +130,13 @@ var followCall = peerCall[followRequest, struct{}]{"queue.follow",
 
 // announce returns once every partition of a subscription acts on a revision.
 func (e *Engine) announce(ctx context.Context, sub *catalog.Subscription, revision int64) error {
-	places, err := e.places(sub)
-	if err != nil {
-		return err
+	topic := e.config.Catalog.TopicByID(sub.Topic)
+	if topic == nil {
+		return outward(partition.ErrDeleted)
 	}
-	return inParallel(len(places), func(i int) error {
-		_, err := followCall.at(ctx, e, places[i].ID, followRequest{places[i].ID, revision})
+	return inParallel(int(topic.Partitions), func(i int) error {
+		id := topic.Partition(int32(i))
+		_, err := followCall.at(ctx, e, id, followRequest{id, revision})
 		return err
 	})
 }
