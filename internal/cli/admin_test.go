@@ -58,7 +58,7 @@ retention.ms  -1      604800000
 func TestSubscriptionIsDescribedMovedAndDeleted(t *testing.T) {
 	sh := newShell(t)
 	sh.pipe("a\nb\nc\n", "produce t")
-	member := sh.start("consume t --sub s --until 4")
+	member := sh.start("consume t --group s --until 4")
 	for _, line := range []string{"a\n", "b\n", "c\n"} {
 		member.expect(line)
 	}

@@ -32,6 +32,14 @@ func subscriptionNames(ctx context.Context, client *api.Client, prefix string) (
 	return names
 }
 
+func queueNames(ctx context.Context, client *api.Client, prefix string) (names []string) {
+	page, _ := client.Queues(ctx, prefix, "")
+	for _, queue := range page.Queues {
+		names = append(names, queue.Queue)
+	}
+	return names
+}
+
 func transactionIDs(ctx context.Context, client *api.Client, prefix string) (ids []string) {
 	page, _ := client.Transactions(ctx, api.TransactionFilter{Prefix: prefix}, "")
 	for _, transaction := range page.Transactions {
@@ -51,7 +59,7 @@ func (a *app) completeNames(list nameLister) cobra.CompletionFunc {
 		defer cancel()
 		// A tab or a line break would be read as part of the shell's protocol.
 		names := slices.DeleteFunc(list(ctx, client, prefix), func(name string) bool { return printable(name) != name })
-		return names, cobra.ShellCompDirectiveNoFileComp
+		return slices.Compact(names), cobra.ShellCompDirectiveNoFileComp
 	}
 }
 

@@ -26,7 +26,9 @@ const lull = 250 * time.Millisecond
 type consumeFlags struct {
 	from, until position
 	limit       int64
+	// sub is the name that --sub or --group gives.
 	sub         string
+	group       bool
 	partitions  []int32
 	uncommitted bool
 	where       condition
@@ -41,16 +43,20 @@ func newConsumeCommand(app *app) *cobra.Command {
 		Long: `Print a topic's messages, one value a line, and wait for more.
 
 A PLACE is start, end, an offset, a time such as 2026-01-31T09:00:00Z, or a time
-from now such as -1h. Nothing is acknowledged without --sub. With it, the command
-joins that Kafka group, goes on from where the group stopped, and acknowledges
-what it has printed.
+from now such as -1h.
+
+Without --sub or --group, it reads a stream: in order, whatever the delays and
+priorities, and acknowledging nothing. With --sub, it takes messages as a queue's
+consumer does, and acknowledges what it has printed. A name that is not in use
+becomes a shared subscription; that of a Kafka group acts as --group.
 
 A transaction's messages are printed once it commits. While it is open, its
 partitions end where it began.`,
 		SuggestFor: []string{"read", "tail", "subscribe", "receive"},
 		Example: `  millrace consume orders --until end
   millrace consume orders --from -1h -o json
-  millrace consume orders --sub billing -n 100`,
+  millrace consume orders --sub billing -n 100
+  millrace consume jobs --sub queue --where "region = 'eu'"`,
 		Args:              arguments("TOPIC"),
 		ValidArgsFunction: app.completeFirst(topicNames),
 	}
@@ -60,6 +66,8 @@ partitions end where it began.`,
 	flags.Var(&f.until, "until", "stop before this place (default: never)")
 	flags.Int64VarP(&f.limit, "count", "n", 0, "stop after `N` messages")
 	flags.StringVar(&f.sub, "sub", "", "read as the subscription `NAME`, and acknowledge")
+	flags.StringVar(&f.sub, "group", "", "read a stream as a member of the Kafka group `NAME`, and commit")
+	cmd.MarkFlagsMutuallyExclusive("sub", "group")
 	flags.Var(&f.where, "where", "print only the messages that match this selector")
 	flags.Int32SliceVarP(&f.partitions, "partition", "p", nil, "read only these `partitions`")
 	flags.BoolVar(&f.uncommitted, "uncommitted", false, "print the messages of open and aborted transactions too")
@@ -67,11 +75,11 @@ partitions end where it began.`,
 	completeFlag(cmd, "sub", app.completeNames(subscriptionNames))
 
 	cmd.RunE = app.withClient(func(ctx context.Context, client *api.Client, args []string) error {
-		switch {
+		switch f.group = flags.Changed("group"); {
 		case flags.Changed("count") && f.limit < 1, f.timeout <= 0:
 			return usagef("-n and --timeout must be positive")
-		case flags.Changed("sub") && f.sub == "":
-			return usagef("--sub needs a name")
+		case (flags.Changed("sub") || f.group) && f.sub == "":
+			return usagef("--sub and --group need a name")
 		case f.sub != "" && len(f.partitions) > 0:
 			return usagef("a subscription shares out the partitions itself: give --sub or --partition, not both")
 		case f.until.target == api.ToStart:
@@ -79,6 +87,7 @@ partitions end where it began.`,
 		case f.limit == 0:
 			f.limit = math.MaxInt64
 		}
+		defer client.KeepConnections()()
 		c := &consumer{consumeFlags: f, app: app, topic: args[0], printer: newPrinter(app)}
 		err := c.run(ctx, client, flags.Changed("from"))
 		if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
@@ -106,9 +115,21 @@ type consumer struct {
 }
 
 func (c *consumer) run(ctx context.Context, client *api.Client, fromGiven bool) error {
-	topic, err := client.Topic(ctx, c.topic)
+	topic, err := findTopic(ctx, client, c.topic)
 	if err != nil {
 		return err
+	}
+	if c.topic = topic.Name; c.sub != "" && !c.group {
+		q, err := c.subscribe(ctx, client, fromGiven)
+		if err != nil {
+			return err
+		}
+		if q != nil {
+			return (&taker{consumer: c, api: client, q: *q}).run(ctx)
+		}
+	}
+	if c.sub != "" && c.where.selector != nil {
+		return usagef("a Kafka group would pass over what --where leaves out: use a subscription, or no name")
 	}
 	if err := checkPartitions(topic, c.partitions...); err != nil {
 		return err

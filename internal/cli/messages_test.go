@@ -166,16 +166,16 @@ func TestSubscriptionAcknowledgesOnlyWhatWasPrinted(t *testing.T) {
 		want = append(want, fmt.Sprint(key, "x"), fmt.Sprint(key, "y"))
 		sh.pipe(strings.Join(want[2*key:], "\n"), fmt.Sprint("produce a -k ", key))
 	}
-	first := strings.Fields(sh.run("consume a --sub s -n 5"))
-	got := append(first, strings.Fields(sh.run("consume a --sub s --until end"))...)
+	first := strings.Fields(sh.run("consume a --group s -n 5"))
+	got := append(first, strings.Fields(sh.run("consume a --group s --until end"))...)
 	if slices.Sort(got); len(first) != 5 || !slices.Equal(got, want) {
 		t.Errorf("two runs read %d and then in all %v, want 5 and %v", len(first), got, want)
 	}
-	sh.prints("consume a --sub s --until end", "")
+	sh.prints("consume a --group s --until end", "")
 
-	sh.prints("consume a --sub late --from end --until end", "")
+	sh.prints("consume a --group late --from end --until end", "")
 	sh.pipe("new\n", "produce a")
-	sh.prints("consume a --sub late --from end --until end", "new\n")
+	sh.prints("consume a --group late --from end --until end", "new\n")
 }
 
 func TestMessageMayBeAsLargeAsItsTopicAllows(t *testing.T) {

@@ -50,6 +50,17 @@ func (p *position) Set(text string) error {
 	return nil
 }
 
+// parts returns the place as the API takes it.
+func (p *position) parts() (target api.Target, offset *int64, when *time.Time) {
+	switch p.target {
+	case api.ToOffset:
+		offset = &p.offset
+	case api.ToTime:
+		when = &p.time
+	}
+	return p.target, offset, when
+}
+
 func parseTime(text string, now time.Time) (time.Time, bool) {
 	for _, layout := range timeLayouts {
 		if when, err := time.ParseInLocation(layout, text, time.Local); err == nil {

@@ -7,6 +7,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/millrace-io/millrace/internal/api"
+	stored "github.com/millrace-io/millrace/internal/message"
 )
 
 // printer writes messages to standard output, one a line. Errors wait for flush.
@@ -60,7 +63,34 @@ func newJSONContent(record *kgo.Record) jsonContent {
 	return content
 }
 
-func (p *printer) print(record *kgo.Record) {
+// queued is what a subscription knows of a message.
+type queued struct {
+	State      string    `json:"state,omitempty"`
+	Deliveries *int      `json:"deliveries,omitempty"`
+	Reason     string    `json:"reason,omitempty"`
+	Died       time.Time `json:"died,omitzero"`
+}
+
+// asRecord lets a message from the HTTP API be printed as a stream's is.
+func asRecord(topic string, partition int32, offset int64, m api.Message) *kgo.Record {
+	millis := func(t time.Time) int64 { return max(t.UnixMilli(), 0) }
+	reserved := stored.Message{
+		ID: m.ID, Priority: m.Priority, DeliverAt: millis(m.DeliverAt), ExpiresAt: millis(m.ExpiresAt),
+		ReplyTo: m.ReplyTo, CorrelationID: m.CorrelationID, ContentType: m.ContentType,
+	}
+	record := &kgo.Record{Topic: topic, Partition: partition, Offset: offset, Timestamp: m.Timestamp, Key: m.Key, Value: m.Value}
+	for _, h := range m.Headers {
+		record.Headers = append(record.Headers, kgo.RecordHeader{Key: h.Name, Value: h.Value})
+	}
+	for _, h := range reserved.AllHeaders() {
+		record.Headers = append(record.Headers, kgo.RecordHeader{Key: h.Name, Value: h.Value})
+	}
+	return record
+}
+
+func (p *printer) print(record *kgo.Record) { p.printQueued(record, queued{}) }
+
+func (p *printer) printQueued(record *kgo.Record, standing queued) {
 	if p.encoder == nil {
 		p.printValue(record.Value)
 		return
@@ -72,8 +102,9 @@ func (p *printer) print(record *kgo.Record) {
 		Partition int32  `json:"partition"`
 		Offset    int64  `json:"offset"`
 		Timestamp string `json:"timestamp"`
+		queued
 		jsonContent
-	}{record.Topic, record.Partition, record.Offset, record.Timestamp.In(time.UTC).Format(milliseconds), newJSONContent(record)})
+	}{record.Topic, record.Partition, record.Offset, record.Timestamp.In(time.UTC).Format(milliseconds), standing, newJSONContent(record)})
 }
 
 func (p *printer) printUnpublished(m message) {

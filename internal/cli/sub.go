@@ -16,10 +16,13 @@ import (
 func newSubCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:        "sub",
-		Short:      "List, describe, move and delete subscriptions (Kafka groups)",
+		Short:      "Create, list, describe, move, pause and delete subscriptions, Kafka groups too",
 		SuggestFor: []string{"subscription", "subscriptions", "group", "groups"},
 	}
-	cmd.AddCommand(newSubListCommand(app), newSubDescribeCommand(app), newSubSeekCommand(app), newSubDeleteCommand(app))
+	cmd.AddCommand(
+		newSubCreateCommand(app), newSubListCommand(app), newSubDescribeCommand(app), newSubBrowseCommand(app), newSubAlterCommand(app),
+		newSubSeekCommand(app), newSubSkipCommand(app), newSubPauseCommand(app), newSubResumeCommand(app), newSubDeleteCommand(app),
+	)
 	return cmd
 }
 
@@ -31,154 +34,110 @@ func newSubListCommand(app *app) *cobra.Command {
 		Example:    "  millrace sub list",
 		Args:       arguments("[PREFIX]"),
 		RunE: app.withClient(func(ctx context.Context, client *api.Client, args []string) error {
-			subscriptions, err := allPages(func(after string) ([]api.Subscription, string, error) {
-				page, err := client.Subscriptions(ctx, strings.Join(args, ""), after)
-				return page.Subscriptions, page.Next, err
-			})
+			subscriptions, err := allSubscriptions(ctx, client, strings.Join(args, ""))
 			if err != nil {
 				return err
 			}
 			if app.wantsJSON() {
 				return printJSONRows(app, subscriptions)
 			}
-			return app.printTables(subscriptionTable(subscriptions...))
-		}),
-	}
-}
-
-func newSubDescribeCommand(app *app) *cobra.Command {
-	return &cobra.Command{
-		Use:               "describe NAME",
-		Short:             "Show a subscription's members, and its place in each partition",
-		SuggestFor:        []string{"show", "get", "info", "lag"},
-		Example:           "  millrace sub describe billing",
-		Args:              arguments("NAME"),
-		ValidArgsFunction: app.completeFirst(subscriptionNames),
-		RunE: app.withClient(func(ctx context.Context, client *api.Client, args []string) error {
-			detail, err := client.Subscription(ctx, args[0])
+			patterns, err := allPages(func(after string) ([]api.Pattern, string, error) {
+				page, err := client.Patterns(ctx, strings.Join(args, ""), after)
+				return page.Patterns, page.Next, err
+			})
 			if err != nil {
 				return err
 			}
-			if app.wantsJSON() {
-				return app.printJSON(detail)
+			tables := []*table{subscriptionTable(subscriptions...)}
+			if len(patterns) > 0 {
+				tables = append(tables, newTable("PATTERN", "TYPE", "MATCHES"))
 			}
-			cursors := newTable("TOPIC", "PARTITION", "COMMITTED", "END", "LAG", "BEHIND", "MEMBER")
-			for _, c := range detail.Partitions {
-				if c.Error != "" {
-					app.notef("Partition %d of %s did not answer: %s", c.Partition, c.Topic, c.Error)
-					cursors.add(c.Topic, c.Partition, offsetCell(c.Committed), "", "", "", c.Member)
-				} else {
-					cursors.add(c.Topic, c.Partition, offsetCell(c.Committed), c.End, c.Lag, lagTime(c.LagSeconds), c.Member)
-				}
-			}
-			tables := []*table{subscriptionTable(detail.Subscription), cursors}
-			if len(detail.Members) > 0 {
-				tables = append(tables, memberTable(detail.Members))
+			for _, p := range patterns {
+				tables[1].add(p.Name, p.Type, p.Expression)
 			}
 			return app.printTables(tables...)
 		}),
 	}
 }
 
-func newSubSeekCommand(app *app) *cobra.Command {
-	var (
-		to      position
-		seek    api.Seek
-		consent consent
-	)
-	cmd := &cobra.Command{
-		Use:   "seek NAME --to PLACE",
-		Short: "Move a subscription, to read messages again or to skip them",
-		Long: `Move a subscription, to read messages again or to skip them.
-
-Its consumers must be stopped first. With --topic, a subscription that does not
-exist yet is created.`,
-		SuggestFor: []string{"reset", "rewind", "move"},
-		Example: `  millrace sub seek billing --to -1h --dry-run
-  millrace sub seek billing --to 1500 --topic orders -p 3 --yes`,
-		Args:              arguments("NAME"),
-		ValidArgsFunction: app.completeFirst(subscriptionNames),
-		RunE: app.withClient(func(ctx context.Context, client *api.Client, args []string) error {
-			switch seek.To = to.target; seek.To {
-			case "":
-				return usagef("--to is missing")
-			case api.ToOffset:
-				seek.Offset = &to.offset
-			case api.ToTime:
-				seek.Time = &to.time
-			}
-			return app.seek(ctx, client, args[0], seek, consent)
-		}),
-	}
-	cmd.Flags().Var(&to, "to", "start, end, an offset, a time, or a time from now such as -1h")
-	cmd.Flags().StringSliceVarP(&seek.Topics, "topic", "t", nil, "move it in these `topics` (default: those it has read)")
-	cmd.Flags().Int32SliceVarP(&seek.Partitions, "partition", "p", nil, "move it only in these `partitions`")
-	consent.addFlags(cmd)
-	completeFlag(cmd, "topic", app.completeNames(topicNames))
-	return cmd
+func newSubDescribeCommand(app *app) *cobra.Command {
+	return app.eitherVerb(&cobra.Command{
+		Use:        "describe NAME",
+		Short:      "Show a subscription's consumers, and its place in each partition",
+		SuggestFor: []string{"show", "get", "info", "lag"},
+		Example:    "  millrace sub describe billing",
+	}, func(_ context.Context, _ *api.Client, n named) error {
+		switch {
+		case n.pattern == nil:
+			return app.printQueue(n.subs[0])
+		case app.wantsJSON():
+			return app.printJSON(struct {
+				*api.Pattern
+				Subscriptions []api.Queue `json:"subscriptions"`
+			}{n.pattern, append([]api.Queue{}, n.subs...)})
+		}
+		tables := []*table{termsTable(n.pattern.Terms, n.pattern.Expression, "")}
+		if len(n.subs) > 0 {
+			tables = append(tables, queueTable(n.subs...))
+		}
+		return app.printTables(tables...)
+	}, app.describeGroup)
 }
 
-func (a *app) seek(ctx context.Context, client *api.Client, name string, seek api.Seek, consent consent) error {
-	result, err := client.Seek(ctx, name, seek, true)
-	if err != nil {
-		return err
-	}
-	var again, skipped int64
-	for _, move := range result.Moves {
-		if move.Before >= 0 {
-			again += max(move.Before-move.After, 0)
-			skipped += max(move.After-move.Before, 0)
-		}
-	}
-	proceed, err := a.confirm(ctx, consent, fmt.Sprintf("move subscription %s in %s, to read %s again and skip %d",
-		name, counted(len(result.Moves), "partition"), counted(again, "message"), skipped))
-	if proceed {
-		result, err = client.Seek(ctx, name, seek, false)
-	}
-	if err != nil {
-		return err
-	}
-	if a.wantsJSON() {
-		return a.printJSON(result)
-	}
-	t := newTable("TOPIC", "PARTITION", "BEFORE", "AFTER")
-	for _, move := range result.Moves {
-		t.add(move.Topic, move.Partition, offsetCell(move.Before), move.After)
-	}
-	return a.printTables(t)
+func newSubBrowseCommand(app *app) *cobra.Command {
+	var view browsing
+	cmd := app.subVerb(&cobra.Command{
+		Use:        "browse NAME",
+		Short:      "Show the messages that a subscription has yet to acknowledge",
+		SuggestFor: []string{"peek", "read"},
+		Example:    "  millrace sub browse billing -n 10",
+	}, onlyOne(func(ctx context.Context, client *api.Client, q api.Queue) error {
+		return app.browse(ctx, client, q, view)
+	}))
+	view.addFlags(cmd)
+	return cmd
 }
 
 func newSubDeleteCommand(app *app) *cobra.Command {
 	var consent consent
-	cmd := &cobra.Command{
-		Use:               "delete NAME",
-		Short:             "Delete a subscription, but no messages",
-		SuggestFor:        []string{"rm", "remove", "drop"},
-		Example:           "  millrace sub delete billing --yes",
-		Args:              arguments("NAME"),
-		ValidArgsFunction: app.completeFirst(subscriptionNames),
-		RunE: app.withClient(func(ctx context.Context, client *api.Client, args []string) error {
-			deletion, err := client.DeleteSubscription(ctx, args[0], true)
-			if err != nil {
-				return err
-			}
-			detail, err := client.Subscription(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			proceed, err := app.confirm(ctx, consent, fmt.Sprintf("delete subscription %s and its place in %s, with %s unread",
-				args[0], counted(len(detail.Partitions), "partition"), counted(detail.Lag, "message")))
-			if proceed {
-				deletion, err = client.DeleteSubscription(ctx, args[0], false)
-			}
-			if err != nil {
-				return err
-			}
-			return app.printDeletion("subscription", deletion)
-		}),
-	}
+	cmd := app.eitherVerb(&cobra.Command{
+		Use:        "delete NAME",
+		Short:      "Delete a subscription, or a pattern and its subscriptions",
+		SuggestFor: []string{"rm", "remove", "drop"},
+		Example:    "  millrace sub delete billing --yes",
+	}, func(ctx context.Context, client *api.Client, n named) error {
+		return app.deleteSubscription(ctx, client, n, consent)
+	}, func(ctx context.Context, client *api.Client, n named) error {
+		return app.deleteGroup(ctx, client, n, consent)
+	})
 	consent.addFlags(cmd)
 	return cmd
+}
+
+func (a *app) deleteSubscription(ctx context.Context, client *api.Client, n named, consent consent) error {
+	source, what := api.Source{Name: n.name}, fmt.Sprintf("pattern %s and its %s", n.name, counted(len(n.subs), "subscription"))
+	if n.pattern == nil {
+		if queue := n.subs[0].Queue; queue != "" {
+			return fmt.Errorf("%s is a queue: use 'millrace queue delete %[1]s'", queue)
+		}
+		source, what = sourceOf(n.subs[0]), title(n.subs[0])
+	}
+	deletion, err := client.Delete(ctx, source, true)
+	if err != nil {
+		return err
+	}
+	var backlog int64
+	for _, q := range n.subs {
+		backlog += q.Backlog
+	}
+	proceed, err := a.confirm(ctx, consent, fmt.Sprintf("delete %s, with %s unacknowledged", what, counted(backlog, "message")))
+	if proceed {
+		deletion, err = client.Delete(ctx, source, false)
+	}
+	if err != nil {
+		return err
+	}
+	return a.printDeletion("subscription", deletion)
 }
 
 func subscriptionTable(subscriptions ...api.Subscription) *table {
@@ -189,14 +148,6 @@ func subscriptionTable(subscriptions ...api.Subscription) *table {
 			lag = ">=" + lag
 		}
 		t.add(s.Name, s.Type, s.GroupProtocol, s.State, s.MemberCount, lag, lagTime(s.LagSeconds), strings.Join(s.Topics, ","))
-	}
-	return t
-}
-
-func memberTable(members []api.Member) *table {
-	t := newTable("MEMBER", "INSTANCE", "CLIENT", "HOST", "ASSIGNED")
-	for _, m := range members {
-		t.add(m.ID, m.InstanceID, m.ClientID, m.Host, partitionsCell(m.Assignment))
 	}
 	return t
 }

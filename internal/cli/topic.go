@@ -23,12 +23,27 @@ func newTopicCommand(app *app) *cobra.Command {
 	return cmd
 }
 
+// newTopicFlags describe a topic that is to be created.
+type newTopicFlags struct {
+	partitions int32
+	replicas   int
+	settings   []string
+}
+
+func (f *newTopicFlags) add(cmd *cobra.Command, defaultPartitions string) {
+	cmd.Flags().Int32VarP(&f.partitions, "partitions", "p", 0, "the number of partitions (default: "+defaultPartitions+")")
+	cmd.Flags().IntVarP(&f.replicas, "replicas", "r", 0, "the replication factor (default: the server's)")
+	cmd.Flags().StringArrayVarP(&f.settings, "config", "c", nil, "a setting, as `key=value`; may be repeated")
+}
+
+func (f *newTopicFlags) resolve(cmd *cobra.Command, name string) (topic api.NewTopic, err error) {
+	topic = api.NewTopic{Name: name, Partitions: ifGiven(cmd, "partitions", f.partitions), Replicas: ifGiven(cmd, "replicas", f.replicas)}
+	topic.Settings, err = parseSettings(f.settings)
+	return topic, err
+}
+
 func newTopicCreateCommand(app *app) *cobra.Command {
-	var (
-		partitions int32
-		replicas   int
-		settings   []string
-	)
+	var flags newTopicFlags
 	cmd := &cobra.Command{
 		Use:        "create NAME",
 		Short:      "Create a topic",
@@ -37,12 +52,10 @@ func newTopicCreateCommand(app *app) *cobra.Command {
   millrace topic create audit -c retention.ms=-1`,
 		Args: arguments("NAME"),
 	}
-	cmd.Flags().Int32VarP(&partitions, "partitions", "p", 0, "the number of partitions (default: the server's)")
-	cmd.Flags().IntVarP(&replicas, "replicas", "r", 0, "the replication factor (default: the server's)")
-	cmd.Flags().StringArrayVarP(&settings, "config", "c", nil, "a setting, as `key=value`; may be repeated")
-	cmd.RunE = app.withClient(func(ctx context.Context, client *api.Client, args []string) (err error) {
-		request := api.NewTopic{Name: args[0], Partitions: ifGiven(cmd, "partitions", partitions), Replicas: ifGiven(cmd, "replicas", replicas)}
-		if request.Settings, err = parseSettings(settings); err != nil {
+	flags.add(cmd, "the server's")
+	cmd.RunE = app.withClient(func(ctx context.Context, client *api.Client, args []string) error {
+		request, err := flags.resolve(cmd, args[0])
+		if err != nil {
 			return err
 		}
 		topic, err := client.CreateTopic(ctx, request)

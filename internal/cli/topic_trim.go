@@ -33,15 +33,11 @@ The others keep their offsets. What is published after the plan is shown stays.`
 		Args:              arguments("NAME"),
 		ValidArgsFunction: app.completeFirst(topicNames),
 		RunE: app.withClient(func(ctx context.Context, client *api.Client, args []string) error {
-			switch trim.Before = before.target; trim.Before {
+			switch trim.Before, trim.Offset, trim.Time = before.parts(); trim.Before {
 			case "":
 				return usagef("--before is missing")
 			case api.ToStart:
 				return usagef("nothing comes before the start: --before takes end, an offset or a time")
-			case api.ToOffset:
-				trim.Offset = &before.offset
-			case api.ToTime:
-				trim.Time = &before.time
 			}
 			return app.trim(ctx, client, args[0], trim, consent)
 		}),

@@ -67,7 +67,7 @@ func TestCompactedTopicTakesKeysAndTombstones(t *testing.T) {
 	// The tombstones go too, and leave the last four offsets empty.
 	sh.await("consume users --until end", func(out string) bool { return out == `{"id":"a"}`+"\n" })
 	sh.prints("consume users --from 1 --until 3", "")
-	if out := sh.run("consume users --sub s --until end"); strings.Count(out, "\n") != 1 {
+	if out := sh.run("consume users --group s --until end"); strings.Count(out, "\n") != 1 {
 		t.Errorf("a subscription read %q", out)
 	}
 }

@@ -44,7 +44,7 @@ func TestConsumeEndsAmongMarkersAndAbortedMessages(t *testing.T) {
 	first, second := sh.transactor("first"), sh.transactor("second")
 	first.begin("a", "a b").end(kgo.TryCommit) // offsets 0 to 2
 	sh.prints("consume a --until end", "a\nb\n")
-	sh.prints("consume a --sub s -n 2", "a\nb\n")
+	sh.prints("consume a --group s -n 2", "a\nb\n")
 	if lag := decodeAll[api.Subscription](t, sh.run("sub describe s -o json"))[0].Lag; lag != 0 {
 		t.Errorf("the marker after the last message is a lag of %d", lag)
 	}
@@ -61,7 +61,7 @@ func TestConsumeEndsAmongMarkersAndAbortedMessages(t *testing.T) {
 	}
 	wantMentions(t, notes, "open transaction")
 	sh.prints("consume a --from 3 --until 4", "")
-	sh.prints("consume a --sub s --until end", "")
+	sh.prints("consume a --group s --until end", "")
 	sh.prints("consume a --uncommitted --until end", "a\nb\nx\ny\nc\nd\n")
 
 	waiting := sh.start("consume a --from 3 -n 2")
@@ -69,7 +69,7 @@ func TestConsumeEndsAmongMarkersAndAbortedMessages(t *testing.T) {
 	waiting.expect("c\n")
 	waiting.expect("d\n")
 	sh.must(waiting.wait())
-	sh.prints("consume a --sub s --until end", "c\nd\n")
+	sh.prints("consume a --group s --until end", "c\nd\n")
 }
 
 func TestOpenTransactionIsFoundAndAborted(t *testing.T) {

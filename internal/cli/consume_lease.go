@@ -1,0 +1,196 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/millrace-io/millrace/internal/api"
+	"github.com/millrace-io/millrace/internal/broker"
+)
+
+const (
+	// leaseBatch is small, so that a slow reader of our output outlasts few leases.
+	leaseBatch = 100
+	longPoll   = 10 * time.Second
+	// With --until end, a consumer that has had nothing for glance stops if nothing is
+	// ready. If something is, but may be for others, it waits for surveyInterval.
+	glance = 50 * time.Millisecond
+)
+
+// subscribe returns the subscription that --sub names, and creates it if the name is
+// not in use. It returns nil if the name is a Kafka group's.
+func (c *consumer) subscribe(ctx context.Context, client *api.Client, fromGiven bool) (*api.Queue, error) {
+	source := api.Source{Topic: c.topic, Name: c.sub}
+	q, err := client.Queue(ctx, source)
+	if isMissing(err) && strings.HasPrefix(c.topic, broker.QueuePrefix) {
+		// A second subscription would keep every message until it too had read it.
+		q, err = client.Queue(ctx, api.Source{Topic: c.topic, Name: broker.QueueSubscription})
+	}
+	if isMissing(err) {
+		if _, err := client.Subscription(ctx, c.sub); !isMissing(err) {
+			return nil, err
+		}
+	}
+	switch {
+	case err != nil && !isMissing(err):
+		return nil, err
+	case c.uncommitted || c.until.target == api.ToOffset:
+		return nil, usagef("--uncommitted and --until OFFSET are for a stream: leave --sub out, or give --group")
+	case err == nil:
+		if fromGiven {
+			c.app.notef("The %s goes on from its place, not from --from; 'millrace sub seek' moves it.", title(q))
+		}
+		return &q, nil
+	}
+	request := api.NewSubscription{Name: c.sub}
+	request.From, request.Offset, request.Time = c.from.parts()
+	if q, err = client.Subscribe(ctx, c.topic, request); api.HasCode(err, api.SubscriptionExists) {
+		q, err = client.Queue(ctx, source)
+	}
+	return &q, err
+}
+
+// taker is one run of consume on a subscription that leases its messages.
+type taker struct {
+	*consumer
+	api *api.Client
+	q   api.Queue
+	// stream is nil unless it is attached.
+	stream *api.Stream
+}
+
+func (t *taker) run(ctx context.Context) error {
+	defer t.detach()
+	if t.q.Paused {
+		t.app.notef("The %s is paused; 'millrace sub resume' ends that.", title(t.q))
+	}
+	for wait := glance; t.limit > 0; {
+		switch t.until.target {
+		case "":
+			wait = longPoll
+		case api.ToTime:
+			if wait = min(time.Until(t.until.time), longPoll); wait <= 0 {
+				return nil
+			}
+		}
+		var got []api.Delivery
+		if err := t.retry(ctx, func() (err error) { got, err = t.receive(ctx, wait); return err }); err != nil {
+			return err
+		}
+		if len(got) > 0 {
+			if err := t.deliver(ctx, got); err != nil {
+				return err
+			}
+			wait = glance
+		} else if t.until.target == api.ToEnd {
+			if wait != glance || t.drained(ctx) {
+				return nil
+			}
+			wait = surveyInterval
+		}
+	}
+	return nil
+}
+
+// drained reports whether surely no message is ready.
+func (t *taker) drained(ctx context.Context) bool {
+	q, err := t.api.Queue(ctx, sourceOf(t.q))
+	return err == nil && (q.Paused || !q.Partial && q.Backlog <= q.Leased+q.Delayed+q.InTransaction)
+}
+
+// receive asks for no more than will be printed, since every lease counts as a
+// delivery. Only the types that have a single consumer need it attached.
+func (t *taker) receive(ctx context.Context, wait time.Duration) (got []api.Delivery, err error) {
+	most := int(min(t.limit, leaseBatch))
+	if t.q.Type == "shared" || t.q.Type == "key-shared" {
+		return t.api.Receive(ctx, sourceOf(t.q), api.Receive{Max: most, Wait: api.Duration(wait), Where: t.where.text})
+	}
+	if t.stream == nil {
+		if t.stream, err = t.api.Stream(ctx, sourceOf(t.q), api.StreamOptions{Credit: most, Where: t.where.text}); err != nil {
+			return nil, err
+		}
+	}
+	waiting, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	for len(got) == 0 || len(got) < most && t.stream.Buffered() > 0 {
+		next, err := t.stream.Next(waiting)
+		if err != nil && (len(got) > 0 || waiting.Err() != nil) {
+			return got, ctx.Err()
+		} else if err != nil {
+			t.detach()
+			return nil, err
+		}
+		got = append(got, next)
+	}
+	return got, nil
+}
+
+func (t *taker) detach() {
+	if t.stream != nil {
+		t.stream.Close()
+		t.stream = nil
+	}
+}
+
+// deliver prints messages, and only then acknowledges them.
+func (t *taker) deliver(ctx context.Context, got []api.Delivery) error {
+	var verdicts []api.Verdict
+	for _, d := range got {
+		t.printer.printQueued(asRecord(d.Topic, d.Partition, d.Offset, d.Message), queued{Deliveries: &d.Deliveries})
+		if d.Receipt != "" {
+			verdicts = append(verdicts, api.Verdict{Receipt: d.Receipt})
+		}
+	}
+	t.limit -= int64(len(got))
+	if err := t.printer.flush(); err != nil || len(verdicts) == 0 {
+		return err
+	}
+	// What was printed is acknowledged even after an interrupt.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), t.timeout)
+	defer cancel()
+	settle := t.api.Settle
+	if t.stream != nil {
+		settle = t.stream.Settle
+	}
+	settled, err := settle(ctx, verdicts...)
+	if err == nil {
+		err = settled.Err()
+	}
+	if err == nil {
+		return nil
+	}
+	// A failover or a slow reader ends leases, and is no reason to stop.
+	if t.limit > 0 && (isOutage(err) || api.HasCode(err, api.StaleReceipt)) {
+		t.app.notef("Some of the last %s may be delivered again: %v", counted(len(got), "message"), err)
+		return nil
+	}
+	return fmt.Errorf("the last messages printed were not all acknowledged, so they may be delivered again: %w", err)
+}
+
+// retry repeats step through a failover, for as long as --timeout allows.
+func (t *taker) retry(ctx context.Context, step func() error) error {
+	var failingSince time.Time
+	for {
+		err := step()
+		if !isOutage(err) {
+			return err
+		}
+		if failingSince.IsZero() {
+			failingSince = time.Now()
+		} else if time.Since(failingSince) > t.timeout {
+			return fmt.Errorf("the cluster did not answer for %v (--timeout): %w", t.timeout, err)
+		}
+		select {
+		case <-time.After(retryInterval):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func isOutage(err error) bool {
+	return errors.Is(err, api.ErrUnreachable) || api.HasCode(err, api.Unavailable)
+}
