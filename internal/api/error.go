@@ -25,6 +25,8 @@ const (
 	SubscriptionActive   Code = "subscription_active"
 	SubscriptionExists   Code = "subscription_exists"
 	StaleReceipt         Code = "stale_receipt"
+	UnknownAddress       Code = "unknown_address"
+	NoReply              Code = "no_reply"
 	NotDelayed           Code = "not_delayed"
 	UnexpectedOffset     Code = "unexpected_offset"
 	BacklogFull          Code = "backlog_full"
@@ -52,6 +54,8 @@ var statuses = map[Code]int{
 	SubscriptionActive:   http.StatusConflict,
 	SubscriptionExists:   http.StatusConflict,
 	StaleReceipt:         http.StatusConflict,
+	UnknownAddress:       http.StatusNotFound,
+	NoReply:              http.StatusGatewayTimeout,
 	NotDelayed:           http.StatusConflict,
 	UnexpectedOffset:     http.StatusConflict,
 	BacklogFull:          http.StatusTooManyRequests,

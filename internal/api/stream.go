@@ -16,7 +16,7 @@ import (
 // A stream's credit is how many unsettled messages it may hold.
 const DefaultCredit, MaxCredit = 100, 1000
 
-// Frame is what a server sends on a WebSocket. It has one of its fields.
+// Frame is what a server sends on a WebSocket. It has one field, or none as a heartbeat.
 type Frame struct {
 	Messages []Delivery `json:"messages,omitempty"`
 	Settled  *Settled   `json:"settled,omitempty"`

@@ -30,7 +30,10 @@ func (n *Node) serveHTTP(name string, handler http.Handler) (stop func()) {
 	if !open {
 		return func() {}
 	}
+	// Closing a server does not end its WebSockets.
+	life, end := context.WithCancel(context.Background())
 	server := &http.Server{
+		BaseContext:       func(net.Listener) context.Context { return life },
 		Handler:           handler,
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
@@ -44,6 +47,7 @@ func (n *Node) serveHTTP(name string, handler http.Handler) (stop func()) {
 		return nil
 	})
 	return func() {
+		defer end()
 		ctx, cancel := context.WithTimeout(context.Background(), httpGrace)
 		defer cancel()
 		if server.Shutdown(ctx) != nil {

@@ -10,6 +10,9 @@ import (
 	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/operator"
 	"github.com/millrace-io/millrace/internal/partition"
+	"github.com/millrace-io/millrace/internal/queue"
+	"github.com/millrace-io/millrace/internal/record"
+	"github.com/millrace-io/millrace/internal/temporary"
 	"github.com/millrace-io/millrace/internal/tenure"
 	"github.com/millrace-io/millrace/internal/txn"
 )
@@ -35,6 +38,28 @@ var codes = []struct {
 	{broker.ErrUnavailable, api.Unavailable},
 	{broker.ErrSubscriptionUnavailable, api.Unavailable},
 	{broker.ErrPartitionUnavailable, api.Unavailable},
+	{broker.ErrTooLarge, api.BodyTooLarge},
+	{broker.ErrNoReply, api.NoReply},
+	{temporary.ErrGone, api.UnknownAddress},
+	{temporary.ErrFull, api.LimitReached},
+	{temporary.ErrInvalid, api.InvalidRequest},
+	{temporary.ErrUnavailable, api.Unavailable},
+	{record.ErrInvalid, api.InvalidRequest},
+	{record.ErrTimestamp, api.InvalidRequest},
+	{partition.ErrOutcomeUnknown, api.Unavailable},
+	{partition.ErrUnexpectedOffset, api.UnexpectedOffset},
+	{partition.ErrBacklog, api.BacklogFull},
+	{partition.ErrDiskFull, api.StorageFull},
+	{partition.ErrDeleted, api.UnknownTopic},
+	{partition.ErrNotOwner, api.Unavailable},
+	{queue.ErrInvalid, api.InvalidRequest},
+	{queue.ErrStale, api.StaleReceipt},
+	{queue.ErrExclusive, api.SubscriptionActive},
+	{queue.ErrLimit, api.LimitReached},
+	{queue.ErrNotFound, api.UnknownSubscription},
+	{queue.ErrExists, api.SubscriptionExists},
+	{queue.ErrNotDelayed, api.NotDelayed},
+	{queue.ErrUnavailable, api.Unavailable},
 	{txn.ErrInvalidID, api.InvalidRequest},
 	{txn.ErrNotFound, api.UnknownTransaction},
 	{txn.ErrState, api.TransactionState},

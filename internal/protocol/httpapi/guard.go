@@ -15,7 +15,7 @@ import (
 // guard keeps web pages from using a node through their visitor's browser.
 //
 // A page of another origin can read no answer, since none carries a CORS header,
-// and its changes are refused by their Origin. A page whose own name is made to
+// and its requests are refused by their origin. A page whose own name is made to
 // resolve to the node (DNS rebinding) passes for the same origin, and is refused
 // by that name.
 type guard struct {
@@ -45,7 +45,10 @@ func (s *server) guarded(next http.Handler) http.Handler {
 }
 
 func (g *guard) check(r *http.Request) error {
-	if g.crossOrigin.Check(r) != nil {
+	// The check passes every GET, but one that opens a stream leases messages.
+	asChange := *r
+	asChange.Method = http.MethodPost
+	if g.crossOrigin.Check(&asChange) != nil {
 		return refuse(api.ForbiddenOrigin, "a web page of another origin may not use this API")
 	}
 	// Off loopback, programs reach a node by names that it cannot know.
@@ -73,4 +76,10 @@ func overLoopback(r *http.Request) bool {
 // connection is not a loopback one. No page can make a change without an Origin.
 func fromBrowser(r *http.Request) bool {
 	return r.Header.Get("Origin") != "" || r.Header.Get("Sec-Fetch-Site") != "" || strings.HasPrefix(r.UserAgent(), "Mozilla/")
+}
+
+// provesOrigin is false of a GET that check cannot judge: over plain HTTP to another
+// machine, a browser fetches any page's image without saying whose it is.
+func provesOrigin(r *http.Request) bool {
+	return !fromBrowser(r) || r.Header.Get("Origin") != "" || r.Header.Get("Sec-Fetch-Site") != ""
 }

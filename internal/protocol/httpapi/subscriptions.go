@@ -1,19 +1,61 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"github.com/millrace-io/millrace/internal/api"
 	"github.com/millrace-io/millrace/internal/broker"
 )
 
+// subscriptionKey orders a listing by name and then topic. No name has a tab.
+func subscriptionKey(name, topic string) string {
+	if topic == "" {
+		return name
+	}
+	return name + "\t" + topic
+}
+
+// listSubscriptions merges Kafka's groups with the topics' subscriptions.
 func (s *server) listSubscriptions(ctx context.Context, r *request) (api.SubscriptionPage, error) {
-	all, err := s.Broker.ListSubscriptions(ctx, r.namespace)
+	groups, noGroups := s.Broker.ListSubscriptions(ctx, r.namespace)
+	subs, noSubs := s.queues(r).List(ctx, "", "")
+	if err := cmp.Or(noGroups, noSubs); err != nil {
+		return api.SubscriptionPage{}, err
+	}
+	type entry struct {
+		key    string
+		answer func() (api.Subscription, error)
+	}
+	all := slices.Concat(translate(groups, func(g broker.Subscription) entry {
+		return entry{g.Name, func() (api.Subscription, error) { return subscriptionSummary(g), nil }}
+	}), translate(subs, func(sub broker.Sub) entry {
+		return entry{subscriptionKey(sub.Name, sub.TopicName), func() (api.Subscription, error) {
+			described, err := s.queueAnswer(ctx, r, sub)
+			return queueSummary(described), err
+		}}
+	}))
+	slices.SortFunc(all, func(a, b entry) int { return cmp.Compare(a.key, b.key) })
+	entries, next, err := page(r, all, func(e entry) string { return e.key })
 	if err != nil {
 		return api.SubscriptionPage{}, err
 	}
-	subscriptions, next, err := page(r, all, func(s broker.Subscription) string { return s.Name })
-	return api.SubscriptionPage{Subscriptions: translate(subscriptions, subscriptionSummary), Next: next}, err
+	subscriptions, err := askEach(entries, func(e entry) (api.Subscription, error) { return e.answer() })
+	return api.SubscriptionPage{Subscriptions: subscriptions, Next: next}, err
+}
+
+func queueSummary(q api.Queue) api.Subscription {
+	state := "idle"
+	if q.Paused {
+		state = "paused"
+	} else if len(q.Consumers) > 0 || q.Leased > 0 {
+		state = "active"
+	}
+	return api.Subscription{
+		Name: q.Subscription, Type: q.Type, Topic: q.Topic, State: state, MemberCount: len(q.Consumers),
+		Topics: []string{q.Topic}, Lag: q.Backlog, LagSeconds: q.LagSeconds, Partial: q.Partial,
+	}
 }
 
 func subscriptionSummary(s broker.Subscription) api.Subscription {

@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"context"
-	"net/http"
 	"slices"
 
 	"github.com/millrace-io/millrace/internal/api"
@@ -24,19 +23,23 @@ func (s *server) createTopic(ctx context.Context, r *request) (api.Topic, error)
 	if err != nil {
 		return api.Topic{}, err
 	}
-	spec := broker.TopicSpec{Name: body.Name, Settings: body.Settings}
-	if spec.Partitions, err = optionalCount("partitions", body.Partitions); err != nil {
-		return api.Topic{}, err
-	}
-	if spec.Replicas, err = optionalCount("replicas", body.Replicas); err != nil {
+	spec, err := topicSpec(body)
+	if err != nil {
 		return api.Topic{}, err
 	}
 	topic, err := s.Broker.CreateTopic(ctx, r.namespace, spec)
 	if err != nil {
 		return api.Topic{}, err
 	}
-	r.status = http.StatusCreated
 	return topicWithSettings(topic), nil
+}
+
+func topicSpec(body api.NewTopic) (spec broker.TopicSpec, err error) {
+	spec = broker.TopicSpec{Name: body.Name, Settings: body.Settings}
+	if spec.Partitions, err = optionalCount("partitions", body.Partitions); err == nil {
+		spec.Replicas, err = optionalCount("replicas", body.Replicas)
+	}
+	return spec, err
 }
 
 // optionalCount refuses a zero, which the broker would take for "left out".
@@ -63,7 +66,7 @@ func (s *server) describeTopic(ctx context.Context, r *request) (api.Topic, erro
 func (s *server) currentTopic(ctx context.Context, r *request) (*catalog.Topic, error) {
 	lookup := s.Broker.Lookup(r.namespace)
 	_ = lookup.Refresh(ctx)
-	return lookup.Topic(ctx, r.PathValue("name"))
+	return lookup.Topic(ctx, r.PathValue("topic"))
 }
 
 func (s *server) listPartitions(ctx context.Context, r *request) (api.PartitionList, error) {
@@ -98,7 +101,7 @@ func (s *server) alterTopic(ctx context.Context, r *request) (api.AlteredTopic, 
 	if change.Partitions, err = optionalCount("partitions", body.Partitions); err != nil {
 		return api.AlteredTopic{}, err
 	}
-	before, after, err := s.Broker.AlterTopic(ctx, r.namespace, r.PathValue("name"), change)
+	before, after, err := s.Broker.AlterTopic(ctx, r.namespace, r.PathValue("topic"), change)
 	if err != nil {
 		return api.AlteredTopic{}, err
 	}
@@ -106,7 +109,7 @@ func (s *server) alterTopic(ctx context.Context, r *request) (api.AlteredTopic, 
 }
 
 func (s *server) deleteTopic(ctx context.Context, r *request) (api.Deletion, error) {
-	name := r.PathValue("name")
+	name := r.PathValue("topic")
 	_, err := s.Broker.DeleteTopic(ctx, r.namespace, name, r.dryRun)
 	return api.Deletion{Name: name, DryRun: r.dryRun}, err
 }

@@ -1,8 +1,9 @@
 package httpapi
 
 import (
-	"context"
+	"encoding"
 	"encoding/json"
+	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -14,17 +15,10 @@ import (
 	"github.com/millrace-io/millrace/internal/broker"
 )
 
-const (
-	// maxCalls bounds the /v1 calls under way, and so their memory. Others wait.
-	maxCalls    = 64
-	callTimeout = 20 * time.Second
-	// transferTimeout bounds reading a body, and again writing an answer, so
-	// that a stalled client gives up its place.
-	transferTimeout = 10 * time.Second
+const defaultPageSize, maxPageSize = 1000, 10_000
 
-	defaultPageSize = 1000
-	maxPageSize     = 10_000
-)
+// repeatable is the one query parameter that may be given many times.
+const repeatable = "header"
 
 // request is a /v1 call that has passed the checks common to all.
 type request struct {
@@ -34,42 +28,14 @@ type request struct {
 	query     url.Values
 	dryRun    bool
 	body      []byte
-	// status is that of a successful answer. A route may change it.
+	// status is that of a successful answer.
 	status int
+	// err is the first refusal of a parameter's value.
+	err error
 }
 
-// call makes a handler of a route that takes the named query parameters.
-func call[Answer any](s *server, answer func(context.Context, *request) (Answer, error), parameters ...string) http.Handler {
-	return s.guarded(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		ctx, cancel := context.WithTimeout(r.Context(), callTimeout)
-		defer cancel()
-		select {
-		case s.calls <- struct{}{}:
-			defer func() { <-s.calls }()
-		case <-ctx.Done():
-			s.fail(w, r, refuse(api.Unavailable, "the node is busy with %d other calls", maxCalls))
-			return
-		}
-		parsed, err := parseRequest(w, r, parameters)
-		if err != nil {
-			s.fail(w, r, err)
-			return
-		}
-		result, err := answer(ctx, parsed)
-		if err != nil {
-			s.fail(w, r, err)
-			return
-		}
-		writeJSON(w, parsed.status, result)
-	}))
-}
-
-func parseRequest(w http.ResponseWriter, r *http.Request, parameters []string) (*request, error) {
-	parsed := &request{Request: r, status: http.StatusOK}
-	var err error
-	if parsed.body, err = readBody(w, r); err != nil {
-		return nil, err
-	}
+func parseRequest(r *http.Request, parameters []string) (parsed *request, err error) {
+	parsed = &request{Request: r}
 	if tenant := r.PathValue("tenant"); tenant != "" {
 		if parsed.namespace = tenant + "/" + r.PathValue("namespace"); parsed.namespace != broker.DefaultNamespace {
 			return nil, refuse(api.UnknownNamespace, "there is no namespace %.200q: the only one is %s", parsed.namespace, broker.DefaultNamespace)
@@ -82,9 +48,9 @@ func parseRequest(w http.ResponseWriter, r *http.Request, parameters []string) (
 		switch {
 		case !slices.Contains(parameters, name):
 			return nil, refuse(api.InvalidRequest, "unknown query parameter %.100q: this route takes [%s]", name, strings.Join(parameters, ", "))
-		case len(values) > 1:
+		case len(values) > 1 && name != repeatable:
 			return nil, refuse(api.InvalidRequest, "the query parameter %s is repeated", name)
-		case (name == "dryRun" || name == "all") && values[0] != "true" && values[0] != "false":
+		case queryParameters[name].kind == "boolean" && values[0] != "true" && values[0] != "false":
 			return nil, refuse(api.InvalidRequest, "%s must be true or false", name)
 		}
 	}
@@ -92,14 +58,54 @@ func parseRequest(w http.ResponseWriter, r *http.Request, parameters []string) (
 	return parsed, nil
 }
 
+func (r *request) refuse(format string, args ...any) {
+	if r.err == nil {
+		r.err = refuse(api.InvalidRequest, format, args...)
+	}
+}
+
+// number, text and selector read a query parameter, and leave any refusal in r.err.
+func (r *request) number(name string, least, most, otherwise int64) int64 {
+	if !r.query.Has(name) {
+		return otherwise
+	}
+	n, err := strconv.ParseInt(r.query.Get(name), 10, 64)
+	if err != nil || n < least || n > most {
+		r.refuse("%s must be from %d to %d", name, least, most)
+	}
+	return n
+}
+
+func (r *request) text(name string, into encoding.TextUnmarshaler) {
+	if !r.query.Has(name) {
+		return
+	}
+	if err := into.UnmarshalText([]byte(r.query.Get(name))); err != nil {
+		r.refuse("%s: %.200v", name, err)
+	}
+}
+
+func (r *request) selector() string {
+	// A variable that came out empty must not select everything.
+	if r.query.Has("where") && strings.TrimSpace(r.query.Get("where")) == "" {
+		r.refuse("where is blank")
+	}
+	return r.query.Get("where")
+}
+
+func (r *request) noBody() error {
+	if len(r.body) > 0 {
+		return refuse(api.InvalidRequest, "this route takes no body, only query parameters")
+	}
+	return nil
+}
+
 // page returns the part of sorted that the request's prefix, after and limit ask
 // for, and the `after` of the next page if there is one.
 func page[T any](r *request, sorted []T, name func(T) string) (items []T, next string, err error) {
-	limit := defaultPageSize
-	if r.query.Has("limit") {
-		if limit, err = strconv.Atoi(r.query.Get("limit")); err != nil || limit < 1 || limit > maxPageSize {
-			return nil, "", refuse(api.InvalidRequest, "limit must be from 1 to %d", maxPageSize)
-		}
+	limit := int(r.number("limit", 1, maxPageSize, defaultPageSize))
+	if r.err != nil {
+		return nil, "", r.err
 	}
 	prefix, after := r.query.Get("prefix"), r.query.Get("after")
 	for _, item := range sorted {
@@ -126,9 +132,20 @@ func translate[From, To any](items []From, one func(From) To) []To {
 func writeJSON(w http.ResponseWriter, status int, body any) {
 	// Neither this nor the write can fail unless the client has gone.
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(transferTimeout))
-	w.Header().Set("Content-Type", "application/json")
+	setHeaders(w, "application/json")
+	w.WriteHeader(status)
+	encode(w, body)
+}
+
+func setHeaders(w http.ResponseWriter, media string) {
+	w.Header().Set("Content-Type", media)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body)
+}
+
+// encode writes one line. Every type of package api can be encoded.
+func encode(w io.Writer, body any) {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(body)
 }

@@ -1,0 +1,131 @@
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/millrace-io/millrace/internal/api"
+)
+
+const (
+	callTimeout = 20 * time.Second
+	// transferTimeout bounds reading a body, and again writing an answer, so
+	// that a stalled client gives up its place.
+	transferTimeout = 10 * time.Second
+)
+
+// A lane bounds one kind of request, so that no kind can keep out another.
+type lane struct {
+	// places holds a token for each request under way.
+	places chan struct{}
+	// lasting requests have no timeout, and so nobody waits for their places.
+	lasting   bool
+	bodyBytes int64
+	// budgeted bodies count against the node's memory budget.
+	budgeted bool
+}
+
+// endpoint is what a route does, and what it takes and gives.
+type endpoint struct {
+	// serve writes the answer, unless it fails first. plain is for a route outside /v1.
+	serve func(context.Context, http.ResponseWriter, *request) error
+	plain http.Handler
+	// lane is by default that of the admin calls.
+	lane       *lane
+	parameters []string
+	// body and answer are zero values of their types. media is by default JSON.
+	body, answer any
+	media        string
+	// status is that of success, by default 200.
+	status int
+}
+
+// rawBody is a body of any bytes.
+type rawBody struct{}
+
+// call makes an endpoint of a function that takes the named query parameters.
+func call[Answer any](answer func(context.Context, *request) (Answer, error), parameters ...string) endpoint {
+	return endpoint{parameters: parameters, answer: *new(Answer), serve: func(ctx context.Context, w http.ResponseWriter, r *request) error {
+		result, err := answer(ctx, r)
+		if err == nil {
+			writeJSON(w, r.status, result)
+		}
+		return err
+	}}
+}
+
+func (e endpoint) taking(body any) endpoint { e.body = body; return e }
+func (e endpoint) in(l *lane) endpoint      { e.lane = l; return e }
+func (e endpoint) creating() endpoint       { e.status = http.StatusCreated; return e }
+
+func (s *server) handler(e endpoint) http.Handler {
+	if e.plain != nil {
+		return e.plain
+	}
+	return s.guarded(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if err := s.run(e, w, r); err != nil {
+			s.fail(w, r, err)
+		}
+	}))
+}
+
+func (s *server) run(e endpoint, w http.ResponseWriter, r *http.Request) error {
+	ctx, lane := r.Context(), cmp.Or(e.lane, s.calls)
+	if !lane.lasting {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, callTimeout)
+		defer cancel()
+	}
+	if err := lane.enter(ctx); err != nil {
+		return err
+	}
+	defer func() { <-lane.places }()
+	if claim := lane.claim(r); claim > 0 && s.Broker != nil {
+		pool := s.Broker.Budget().Requests
+		if pool.Acquire(ctx, claim) != nil {
+			return refuse(api.Unavailable, "the node has no memory to spare for the body")
+		}
+		defer pool.Release(claim)
+	}
+	body, err := readBody(w, r, lane.bodyBytes)
+	if err != nil {
+		return err
+	}
+	parsed, err := parseRequest(r, e.parameters)
+	if err != nil {
+		return err
+	}
+	parsed.body, parsed.status = body, cmp.Or(e.status, http.StatusOK)
+	return e.serve(ctx, w, parsed)
+}
+
+func (l *lane) enter(ctx context.Context) error {
+	if l.lasting {
+		select {
+		case l.places <- struct{}{}:
+			return nil
+		default:
+			return refuse(api.LimitReached, "the node has its limit of %d HTTP consumers", cap(l.places))
+		}
+	}
+	select {
+	case l.places <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return refuse(api.Unavailable, "the node is busy with %d other calls", cap(l.places))
+	}
+}
+
+// claim is the memory for a body: as it is read, decoded, and made a batch.
+func (l *lane) claim(r *http.Request) int64 {
+	const copies = 3
+	switch {
+	case !l.budgeted || r.ContentLength > l.bodyBytes:
+		return 0
+	case r.ContentLength < 0:
+		return copies * l.bodyBytes
+	}
+	return copies * r.ContentLength
+}
