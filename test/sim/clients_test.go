@@ -226,7 +226,7 @@ func (p *producer) newLane(h *history) *lane {
 // which shows that the cluster makes progress.
 func (p *producer) run(ctx context.Context) {
 	for p.rest(ctx) && !p.topic.deleted.Load() {
-		p.round(pick(p.dice, p.lanes...), true)
+		_ = p.round(pick(p.dice, p.lanes...), true) // a later round sends it again
 	}
 	for _, l := range p.lanes {
 		if p.idempotent && len(l.unacked) == 0 {

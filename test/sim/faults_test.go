@@ -105,7 +105,7 @@ func (s strike) crashAtStep() { s.atStep(func() { s.victim.crash(s.dice.chance(0
 func (s strike) crashInRecovery() {
 	for range s.dice.between(2, 4) {
 		s.crashAtStep()
-		s.victim = pick(s.dice, s.machines...)
+		s = strike{s.world, s.dice, pick(s.dice, s.machines...), s.storm}
 	}
 }
 
@@ -180,7 +180,8 @@ func (s strike) stallWatch() {
 }
 
 func (s strike) jumpClock() {
-	jump := pick(s.dice, 20*time.Second, 2*time.Hour, 30*24*time.Hour) * pick[time.Duration](s.dice, 1, -1)
+	jump := pick(s.dice, 20*time.Second, 2*time.Hour, 30*24*time.Hour)
+	jump = pick(s.dice, jump, -jump)
 	s.note("node %d: its clock jumps by %v", s.victim.id, jump)
 	s.clockJumped.Store(true)
 	s.victim.clockSkew.Add(int64(jump))

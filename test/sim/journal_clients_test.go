@@ -117,7 +117,7 @@ func (c *client) publish(p parcel, enlist func(context.Context, *services, *brok
 func (c *client) writePlainly(ctx context.Context) {
 	// The coordinators' ids lie far below this.
 	s := newSession(txn.Producer{ID: 1 << 40})
-	for c.rest(ctx) && c.rest(ctx) {
+	for sleep(ctx, time.Millisecond+c.dice.upTo(2*c.pause)) {
 		p := c.compose(s, &transaction{world: c.world, askedAt: time.Now(), outcome: committed, witness: "it is none"}, false)
 		c.eventually("partition "+p.id.String()+" to take a write", func() error {
 			return c.publish(p, func(context.Context, *services, *broker.Publication) {})
