@@ -32,6 +32,7 @@ var known = []difference{
 	{"Versions", `ApiVersions ApiKeys\[24\].MaxVersion`, "5", "3"},
 	{"Features", `ApiVersions \w+Features\[(eligible.leader.replicas|kraft|metadata|streams).version\]`, "present", absent},
 	{"Features", `ApiVersions SupportedFeatures\[(group|share|transaction).version\].MinVersion`, "0", "1"},
+	{"Features", `ApiVersions \w+Features\[share.version\].M(in|ax)Version(Level)?`, "2", "1"},
 	{"Placement", `by hand: .*ErrorCode`, "NONE", "INVALID_REPLICA_ASSIGNMENT"},
 	{"Quotas", `AlterClientQuotas .*ErrorCode`, "NONE", "INVALID_REQUEST"},
 	{"Internal topics", `internal: IncrementalAlterConfigs .*ErrorCode`, "NONE", "INVALID_TOPIC_EXCEPTION"},

@@ -148,6 +148,7 @@ func topicCases(s *session) {
 	auto.AllowAutoTopicCreation = true
 	s.as("first use").ask(auto)
 	s.settle()
+	clear(s.aliases) // so far, each has made topics that the other has not
 	s.as("second use").ask(auto)
 	operations := metadataRequest(taken, taken)
 	operations.IncludeTopicAuthorizedOperations, operations.IncludeClusterAuthorizedOperations = true, true

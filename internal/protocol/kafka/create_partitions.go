@@ -1,9 +1,9 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -18,10 +18,8 @@ func (r *request) createPartitions(req *kmsg.CreatePartitionsRequest) kmsg.Respo
 		if len(t.Assignment) > 0 {
 			return errAssignment
 		}
-		if t.Count == 0 {
-			return fmt.Errorf("%w: 0", broker.ErrInvalidPartitions)
-		}
-		_, _, err := r.broker.AlterTopic(ctx, r.namespace, t.Topic, broker.Alteration{Partitions: t.Count, DryRun: req.ValidateOnly})
+		count := cmp.Or(t.Count, -1) // to an Alteration, 0 means no change
+		_, _, err := r.broker.AlterTopic(ctx, r.namespace, t.Topic, broker.Alteration{Partitions: count, DryRun: req.ValidateOnly})
 		return badNameAsUnknown(err, t.Topic)
 	})
 	resp := kmsg.NewPtrCreatePartitionsResponse()
