@@ -94,11 +94,13 @@ func escape(name string) string {
 	return url.PathEscape(name)
 }
 
-// call sends request, unless it is nil, and decodes the answer. A refusal is
-// returned as an *Error.
+// call sends request, unless it is nil, and decodes the answer. Of a Message it
+// sends the value alone. A refusal is returned as an *Error.
 func call[Response any](ctx context.Context, c *Client, method, path string, request any) (response Response, err error) {
-	var body []byte
-	if request != nil {
+	raw, isRaw := request.(Message)
+	body, media := []byte(raw.Value), raw.ContentType
+	if request != nil && !isRaw {
+		media = "application/json"
 		if body, err = json.Marshal(request); err != nil {
 			return response, err
 		}
@@ -107,8 +109,8 @@ func call[Response any](ctx context.Context, c *Client, method, path string, req
 	if err != nil {
 		return response, err
 	}
-	if request != nil {
-		req.Header.Set("Content-Type", "application/json")
+	if media != "" {
+		req.Header.Set("Content-Type", media)
 	}
 	resp, err := c.http.Do(req)
 	if err != nil {

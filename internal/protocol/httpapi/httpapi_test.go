@@ -18,7 +18,7 @@ import (
 )
 
 // These tests have no broker, so a request that got past its checks would panic.
-// The routes themselves are tested on a whole server, in package cli.
+// The routes themselves are tested on whole servers, in package cli and test/web.
 
 const topics = "/v1/namespaces/public/default/topics"
 
