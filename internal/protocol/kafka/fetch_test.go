@@ -119,8 +119,8 @@ func TestFetchFailsAtOnceOnWhatIsNotThere(t *testing.T) {
 	req.Topics[0].TopicID[0]++
 	c.equal("another cluster's topic", c.contents(c.fetch(req)), "[0:UNKNOWN_TOPIC_ID 1:UNKNOWN_TOPIC_ID]")
 	req.Topics[0].TopicID[0]--
-	req.Topics[0].TopicID[15] = 1
-	c.equal("the groups' topic", c.contents(c.fetch(req)), "[0:UNKNOWN_TOPIC_ID 1:UNKNOWN_TOPIC_ID]")
+	req.Topics[0].TopicID[15] = 3
+	c.equal("a system topic that does not exist", c.contents(c.fetch(req)), "[0:UNKNOWN_TOPIC_ID 1:UNKNOWN_TOPIC_ID]")
 
 	waiting := c.another()
 	req = c.fetchRequest("t", 0)
