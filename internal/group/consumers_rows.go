@@ -48,7 +48,7 @@ func (g *consumerGroup) changedRows(key Key, nowMillis int64) (rows []partition.
 			row.Value = be.AppendUint64(be.AppendUint32(b, uint32(g.assignmentEpoch)), g.fingerprint)
 		case m == nil:
 		case name.kind == profileRow:
-			row.Value = m.profile.encode()
+			row.Value = m.encode()
 		default:
 			row.Value = g.encodeHolding(m)
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace-io/millrace/internal/api"
 	"github.com/millrace-io/millrace/test/internal/proc"
 )
 
@@ -226,10 +227,7 @@ func TestShareGroupsCompeteForAQueueAndPinNothing(t *testing.T) {
 	t.Parallel()
 	r := start(t)
 	const jobs = "queue.jobs"
-	_, err := r.admin.CreateTopic(patient(t), 1, -1, nil, jobs)
-	wantError(t, err, nil)
-	wantCode(t, r.wire(r.seeds[0], 10).moveStart("queue", jobs, 0), nil)
-	_, err = r.admin.AlterTopicConfigs(patient(t), []kadm.AlterConfig{{Name: "retention.acknowledged", Value: new("delete")}}, jobs)
+	_, err := r.http.CreateQueue(patient(t), api.NewQueue{NewTopic: api.NewTopic{Name: "jobs"}})
 	wantError(t, err, nil)
 	r.produceBatch(jobs, 4)
 	a, b := r.sharer(r.seeds[0], "one", "a", jobs), r.sharer(r.seeds[0], "another", "b", jobs)
