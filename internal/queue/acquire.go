@@ -36,6 +36,8 @@ type Request struct {
 
 	// resume is where a subscription that is not durable had got to.
 	resume *int64
+	// link is the number of the Link that asks, or 0.
+	link uint64
 }
 
 // Acquired is what one partition has leased.
@@ -176,6 +178,9 @@ func (e *Engine) seated(ctx context.Context, id partition.ID, r Request, work fu
 	c, err := s.cursor(ctx, r.Subscription, r.resume)
 	if err != nil {
 		return err
+	}
+	if r.link != 0 && e.departed.has(r.link) {
+		return ErrDetached
 	}
 	seat, err := c.Seat(r.Consumer, matching)
 	if err != nil {

@@ -60,6 +60,8 @@ type Engine struct {
 	ids     *catalog.Sequence
 	bury    Bury
 
+	departed departed
+
 	life    context.Context
 	close   context.CancelCauseFunc
 	workers sync.WaitGroup

@@ -35,7 +35,7 @@ func (e *Engine) Attach(ctx context.Context, feed Feed, who Consumer) (*Link, er
 	if who.Timeout = cmp.Or(who.Timeout, linkTimeout); who.ID == "" {
 		who.ID = NewConsumerID()
 	}
-	l := &Link{receiver: receiver{e: e, feed: feed, who: who}}
+	l := &Link{receiver: receiver{e: e, feed: feed, who: who, link: uint64(newToken())}}
 	l.life, l.end = context.WithCancelCause(context.Background())
 	err := l.attach(ctx)
 	for began := time.Now(); errors.Is(err, ErrUnavailable) && time.Since(began) < ownerPatience && sleep(ctx, ownerRetry) == nil; {

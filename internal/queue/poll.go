@@ -19,6 +19,7 @@ const pollTime = 3 * time.Second
 type poll struct {
 	Purpose  purpose  `json:"purpose"`
 	Consumer Consumer `json:"consumer"`
+	Link     uint64   `json:"link,omitempty"`
 	Want     Want     `json:"want,omitzero"`
 	// Wait is for toWait.
 	Wait    time.Duration           `json:"wait,omitempty"`
@@ -61,7 +62,7 @@ func (e *Engine) poll(ctx context.Context, p poll) (result polled, err error) {
 		defer waiter.Close()
 	}
 	for i, t := range p.Targets {
-		r := Request{Subscription: p.Subs[t.Sub], Consumer: p.Consumer, Want: p.Want, Waiter: waiter, resume: t.Resume}
+		r := Request{Subscription: p.Subs[t.Sub], Consumer: p.Consumer, Want: p.Want, Waiter: waiter, resume: t.Resume, link: p.Link}
 		floor, err := e.pollOne(ctx, partition.ID{Topic: r.Subscription.Topic, Index: t.Index}, r, &p, &result)
 		switch {
 		case err == nil:
@@ -108,6 +109,7 @@ func (e *Engine) pollOne(ctx context.Context, id partition.ID, r Request, p *pol
 	}
 	switch p.Purpose {
 	case toLeave:
+		e.departed.add(p.Link)
 		return -1, e.Leave(ctx, id, r.Subscription.ID, r.Consumer.ID)
 	case toTake:
 		return e.take(ctx, id, r, &p.Want, result)

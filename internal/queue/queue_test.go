@@ -8,16 +8,25 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/catalog"
+	"github.com/millrace-io/millrace/internal/config"
 	"github.com/millrace-io/millrace/internal/message"
 	"github.com/millrace-io/millrace/internal/queue"
+	"github.com/millrace-io/millrace/internal/queue/dispatch"
 	"github.com/millrace-io/millrace/internal/txn"
 )
 
 func TestOnOneNode(t *testing.T) {
 	t.Parallel()
-	b := start(t, t.TempDir()).Broker()
+	n := start(t, t.TempDir())
+	b := n.Broker()
+	t.Run("an open transaction holds up nothing", func(t *testing.T) {
+		t.Parallel()
+		stepOverTransactions(t, b, n.Addresses()[config.Kafka])
+	})
 	for name, test := range map[string]func(*testing.T, *broker.Broker){
 		"a queue's data goes once acknowledged":         acknowledgedDataGoes,
 		"leases end, and can be extended":               leasesEnd,
@@ -26,6 +35,8 @@ func TestOnOneNode(t *testing.T) {
 		"selectors choose":                              selectorsChoose,
 		"exclusive and failover have one consumer":      oneConsumer,
 		"a stuck key blocks only itself":                stuckKey,
+		"a consumer that never settles is stopped":      neverSettles,
+		"every waiting consumer is served":              manyWait,
 		"at most once":                                  atMostOnce,
 		"acknowledgements follow their transaction":     acknowledgeInTransaction,
 		"an operator browses, skips, pauses and seeks":  operate,
@@ -137,6 +148,7 @@ func oneConsumer(t *testing.T, b *broker.Broker) {
 	f.settle(queue.Release, got[0])
 	f.settle(queue.AcceptThrough, got[1])
 	owner.Detach()
+	owner.Straggle(t.Context())
 	f.expectOn(f.attach(queue.Consumer{}), "c")
 
 	f = f.subscribe("failover", catalog.Terms{Type: catalog.Failover})
@@ -168,7 +180,9 @@ func atMostOnce(t *testing.T, b *broker.Broker) {
 	link := f.attach(queue.Consumer{})
 	f.expectOn(link, "a")
 	link.Detach()
-	f.expect("b")
+	if got := f.expect("b"); got[0].Lease != 0 {
+		t.Fatalf("it has a lease of %s", got[0].Lease)
+	}
 	f.wantCounts(queue.Counts{})
 }
 
@@ -194,6 +208,57 @@ func acknowledgeInTransaction(t *testing.T, b *broker.Broker) {
 		eventually(t, "the marker was written", func() bool { return f.status().InTransaction == 0 })
 	}
 	f.wantCounts(queue.Counts{})
+}
+
+func stepOverTransactions(t *testing.T, b *broker.Broker, address string) {
+	f := newQueue(t, b, "stepped", catalog.Terms{})
+	producer, err := kgo.NewClient(kgo.SeedBrokers(address), kgo.TransactionalID("publisher"), kgo.DefaultProduceTopic(f.TopicName))
+	must(t, err)
+	defer producer.Close()
+	for _, word := range []string{"aborted", "committed"} {
+		must(t, producer.BeginTransaction(), producer.ProduceSync(t.Context(), kgo.StringRecord(word)).FirstErr())
+		f.publish("plain")
+		f.settle(queue.Accept, f.expect("plain")...)
+		must(t, producer.EndTransaction(t.Context(), word == "committed"))
+	}
+	f.settle(queue.Accept, f.expect("committed")...)
+	eventually(t, "the markers were passed", func() bool { return f.status().Counts == queue.Counts{} })
+}
+
+func neverSettles(t *testing.T, b *broker.Broker) {
+	f, limit := newQueue(t, b, "hoarded", catalog.Terms{Lease: time.Hour}), dispatch.DefaultLimits.Leased
+	f.send(make([]message.Message, limit+1)...)
+	id := f.topic().Partition(0)
+	request := queue.Request{Subscription: f.Subscription, Consumer: queue.Consumer{ID: "hoarder"}, Want: queue.Want{Messages: queue.MaxMessages}}
+	for more := true; more; {
+		a, err := f.q.Acquire(t.Context(), id, request)
+		must(t, err)
+		a.Release()
+		more = a.Messages > 0
+	}
+	f.wantCounts(queue.Counts{Backlog: limit + 1, Leased: limit})
+	must(t, f.q.Leave(t.Context(), id, f.ID, "hoarder"))
+	f.wantCounts(queue.Counts{Backlog: limit + 1})
+}
+
+func manyWait(t *testing.T, b *broker.Broker) {
+	const consumers = 20
+	f, results := newTopic(t, b, "crowded", 3).subscribe("s", catalog.Terms{Lease: time.Hour}), make(chan error, consumers)
+	for range consumers {
+		link := f.attach(queue.Consumer{})
+		go func() {
+			got, err := link.Receive(t.Context(), queue.Want{}, patience)
+			if err == nil && len(got) != 1 {
+				err = fmt.Errorf("a consumer got %d messages", len(got))
+			}
+			results <- err
+		}()
+	}
+	f.publish(strings.Repeat("a:1 b:1 c:1 d:1 ", consumers/4))
+	for range consumers {
+		must(t, <-results)
+	}
+	f.wantCounts(queue.Counts{Backlog: consumers, Leased: consumers})
 }
 
 func operate(t *testing.T, b *broker.Broker) {

@@ -21,7 +21,7 @@ type Delivery struct {
 	Topic      string
 	Receipt    Receipt
 	Deliveries int
-	// Lease is how long it had when it was leased.
+	// Lease is how long it had when it was leased, and 0 if it needs no settling.
 	Lease time.Duration
 }
 
@@ -43,6 +43,8 @@ type receiver struct {
 	e    *Engine
 	feed Feed
 	who  Consumer
+	// link tells a Link from others with its consumer's ID, and is 0 without one.
+	link uint64
 
 	mu sync.Mutex
 	// floors lets a subscription that is not durable go on at a new owner.
@@ -93,7 +95,7 @@ func (r *receiver) plan(ctx context.Context, purpose purpose) (visits []visit, e
 			shard, _ := cat.Locate(topic.Partition(index))
 			at := slices.IndexFunc(visits, func(v visit) bool { return v.node == shard.Owner })
 			if at < 0 {
-				at, visits = len(visits), append(visits, visit{shard.Owner, poll{Purpose: purpose, Consumer: r.who, Subs: sent}})
+				at, visits = len(visits), append(visits, visit{shard.Owner, poll{Purpose: purpose, Consumer: r.who, Link: r.link, Subs: sent}})
 			}
 			t := target{Sub: i, Index: index}
 			if floor, known := r.floors[place{topic.Partition(index), sub.ID}]; known {

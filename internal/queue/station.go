@@ -98,9 +98,11 @@ func (s *station) run() {
 	s.workers.Wait()
 }
 
+func newToken() Token { return Token(max(1, rand.Uint64())) }
+
 func (s *station) load() error {
 	router := s.e.config.Router
-	core := dispatch.New(s.e.config.Limits, func() Token { return Token(max(1, rand.Uint64())) }, s.e.clock.NowMillis())
+	core := dispatch.New(s.e.config.Limits, newToken, s.e.clock.NowMillis())
 	var outcomes []partition.Row
 	epoch, err := router.ScanState(s.life, s.id, nil, func(key, value []byte) error {
 		outcomes = appendOutcome(outcomes, key, value)

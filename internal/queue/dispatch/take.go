@@ -17,7 +17,7 @@ type Take struct {
 	Batches         []record.Batch
 	Messages, Bytes int
 	Token           Token
-	// Want has its Lease filled in.
+	// Want has its Lease filled in, which is 0 if nothing is left to settle.
 	Want Want
 	// Cautious says that the messages must not leave until the changes so far are
 	// stored. Only a shared subscription's first deliveries can do without: after a
@@ -34,6 +34,9 @@ type Take struct {
 func (s Seat) Take(want Want, keep func(record.Record)) (*Take, error) {
 	if want.Lease = cmp.Or(want.Lease, s.c.sub.Lease); want.Lease == WhileAttached && s.who == nil {
 		return nil, fmt.Errorf("%w: a lease that lasts while its consumer is attached needs a consumer with an id", ErrInvalid)
+	}
+	if s.c.sub.AtMostOnce {
+		want.Lease = 0
 	}
 	return &Take{Token: s.c.p.newToken(), Want: want, seat: s, keep: keep}, nil
 }
@@ -103,10 +106,10 @@ func (t *Take) room() int64 {
 // leaseUnread is the fast path, which looks at nothing but the batch's header.
 func (t *Take) leaseUnread(s stretch, first int64, from *offsets.Set) {
 	for run := range from.Runs(Range{First: first, End: s.End}) {
-		if run.End = min(run.End, run.First+t.room()); run.End == run.First {
+		end := min(run.End, run.First+t.room())
+		if t.lease(Range{First: run.First, End: end}, s.batch); end < run.End {
 			return
 		}
-		t.lease(run, s.batch)
 	}
 }
 
