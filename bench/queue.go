@@ -19,11 +19,11 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-const (
-	// millraceDeep is Millrace with deepBacklog messages waiting.
-	millraceDeep server = "millrace-deep"
-	deepBacklog         = 10_000_000
+// millraceDeep is Millrace with deepBacklog messages waiting.
+const millraceDeep server = "millrace-deep"
 
+const (
+	deepBacklog   = 10_000_000
 	shareStateLog = "__share_group_state"
 )
 

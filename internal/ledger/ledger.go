@@ -69,7 +69,7 @@ type Tuning struct {
 	// default 256 MiB, or 1/64 of a small disk.
 	LedgerBytes int64
 	// MaxLagBytes is how far a replica may trail the quorum before it is
-	// dropped, beyond one commit: by default 64 MiB.
+	// dropped, beyond one outsize commit: by default 64 MiB.
 	MaxLagBytes int64
 	// RepairBytesPerSecond limits each node's copying: by default 64 MiB.
 	RepairBytesPerSecond int

@@ -11,6 +11,7 @@ import (
 
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/frame"
+	"github.com/millrace-io/millrace/internal/memory"
 	"github.com/millrace-io/millrace/internal/store"
 )
 
@@ -36,7 +37,7 @@ type writer struct {
 	mu      sync.Mutex
 	changed signal
 	end     frame.End
-	largest int // commit, for which a replica is allowed more lag and time
+	largest int // of the outsize commits, for which a replica is allowed more lag and time
 	probes  uint64
 	links   []*link
 	closed  bool
@@ -153,7 +154,9 @@ func (w *writer) append(c *frame.Commit) frame.Address {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.end = frame.EndOf(c.Bytes, at.Position)
-	w.largest = max(w.largest, len(c.Bytes))
+	if len(c.Bytes) > memory.HugeBytes {
+		w.largest = max(w.largest, len(c.Bytes))
+	}
 	agreed := w.quorumOf(written)
 	for _, l := range w.links {
 		if agreed-l.written > w.client.Tuning.MaxLagBytes+int64(w.largest) {

@@ -104,7 +104,7 @@ func TestBadTopicsAreRefusedWithTheCause(t *testing.T) {
 		{topicRequest("t", 1, 1, "cleanup.policy=compact,shred"), kerr.InvalidConfig, "a list of compact and delete"},
 		{topicRequest("t", 1, 1, "min.compaction.lag.ms=2", "max.compaction.lag.ms=1"), kerr.InvalidConfig, "above the 1"},
 		{topicRequest("t", 1, 1, "max.message.bytes=104857601"), kerr.InvalidConfig, "to 104857600"},
-		{topicRequest("t", 1, 1, "durability=memory"), kerr.InvalidConfig, "sync or replicated"},
+		{topicRequest("t", 1, 1, "durability=tape"), kerr.InvalidConfig, "sync or replicated or memory"},
 		{topicRequest("t", 1, 1, "message.format.version=1"), kerr.InvalidConfig, "not supported"},
 		{topicRequest("t", 1, 3, "min.insync.replicas=3"), kerr.InvalidConfig, "2 of 3"},
 		{assigned, kerr.InvalidReplicaAssignment, "places replicas"},

@@ -171,7 +171,7 @@ func TestBadBatchIsExplainedAndNothingOfItIsStored(t *testing.T) {
 		{with(func(b *kmsg.RecordBatch) { b.LastOffsetDelta = 1000 }), kerr.InvalidRecord, "1001 offsets"},
 		{with(func(b *kmsg.RecordBatch) { b.Attributes = 1 }), kerr.InvalidRecord, "gzip"},
 		{with(func(b *kmsg.RecordBatch) { b.Attributes = 0x20 }), kerr.InvalidRecord, "control"},
-		{with(func(b *kmsg.RecordBatch) { b.Attributes = 0x10 }), kerr.UnsupportedForMessageFormat, "transaction"},
+		{with(func(b *kmsg.RecordBatch) { b.Attributes = 0x10 }), kerr.InvalidRecord, "transaction"},
 		{with(func(b *kmsg.RecordBatch) { b.Magic = 1 }), kerr.UnsupportedForMessageFormat, "format 1"},
 		{with(func(b *kmsg.RecordBatch) { b.Attributes, b.Records = 4, bomb }), kerr.MessageTooLarge, "expands"},
 		{seal(batch(strings.Repeat("x", 20000))), kerr.MessageTooLarge, "max.message.bytes"},

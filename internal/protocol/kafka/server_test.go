@@ -84,9 +84,10 @@ func TestAStalledFrameGivesBackItsMemorySoonerIfOthersWait(t *testing.T) {
 			t.Errorf("announcing a frame took %d bytes", pool.Used())
 		}
 		c := stall(10_000)
-		if pool.Used() != pool.Size()/2 {
-			t.Errorf("a large frame took %d of %d bytes", pool.Used(), pool.Size())
+		if !pool.TryAcquire(pool.Size()/2) || pool.TryAcquire(1) {
+			t.Fatal("a large frame did not leave exactly half of the pool")
 		}
+		pool.Release(pool.Size() / 2)
 		if took := lifetime(c); took > stallLimit+transferCheck || took < stallLimit || pool.Used() != 0 {
 			t.Errorf("alone, it held memory for %s and left %d bytes", took, pool.Used())
 		}
