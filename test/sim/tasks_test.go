@@ -201,7 +201,7 @@ func (q *tasks) checkSettled(sub *catalog.Subscription) error {
 	defer q.mu.Unlock()
 	for at, t := range q.stored {
 		if f := q.fate(claim{sub.ID, at}); !f.acceptAsked && !f.buried {
-			return fmt.Errorf("%s, at %v, has had %d deliveries and no acknowledgement", t.ID, at, len(f.deliveries))
+			return fmt.Errorf("%s, at %v, has had %d deliveries to %s and no acknowledgement", t.ID, at, len(f.deliveries), sub.Name)
 		}
 	}
 	return nil

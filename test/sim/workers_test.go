@@ -199,32 +199,36 @@ func (k *worker) acceptIn(x *transaction, leases []lease) error {
 // nothing left after that. It returns the size of what is kept.
 func (c *client) drainQueues() (keptBytes int64) {
 	q := c.tasks
-	for _, sub := range q.subscriptions {
-		k := &worker{client: c, sub: sub, diligent: true}
-		c.eventually("subscription "+sub.Name+" to deliver everything", func() error {
-			for k.work(0) > 0 {
-			}
-			return errors.Join(q.checkSettled(sub), c.callAny(func(ctx context.Context, node *services) error {
-				status, err := node.queues.Describe(ctx, sub)
-				if err == nil && (status.Partial || status.Backlog > 0) {
-					err = fmt.Errorf("it stands at %+v", status)
-				}
+	// One loop, since a late marker is freed only once consumers have come to it.
+	c.eventually("the queues to empty", func() (err error) {
+		for _, sub := range q.subscriptions {
+			err = errors.Join(err, c.drain(sub))
+		}
+		keptBytes = 0
+		for i := range q.topic.Partitions {
+			err = errors.Join(err, c.call(q.topic.Partition(i), func(ctx context.Context, node *services) error {
+				bounds, err := node.router.Bounds(ctx, q.topic.Partition(i))
+				keptBytes += bounds.Bytes
 				return err
 			}))
-		})
-	}
-	for i := range q.topic.Partitions {
-		var bounds partition.Bounds
-		c.eventually("acknowledged messages to be deleted", func() error {
-			return c.call(q.topic.Partition(i), func(ctx context.Context, node *services) (err error) {
-				bounds, err = node.router.Bounds(ctx, q.topic.Partition(i))
-				if err == nil && bounds.Bytes > 0 && q.topic.Settings["retention.acknowledged"] == "delete" {
-					err = fmt.Errorf("the bounds of partition %d are %+v", i, bounds)
-				}
-				return err
-			})
-		})
-		keptBytes += bounds.Bytes
-	}
+		}
+		if err == nil && keptBytes > 0 && q.topic.Settings["retention.acknowledged"] == "delete" {
+			err = fmt.Errorf("%d acknowledged bytes are kept", keptBytes)
+		}
+		return err
+	})
 	return keptBytes
+}
+
+func (c *client) drain(sub *catalog.Subscription) error {
+	k := &worker{client: c, sub: sub, diligent: true}
+	for k.work(0) > 0 {
+	}
+	return errors.Join(c.tasks.checkSettled(sub), c.callAny(func(ctx context.Context, node *services) error {
+		status, err := node.queues.Describe(ctx, sub)
+		if err == nil && (status.Partial || status.Backlog > 0) {
+			err = fmt.Errorf("%s stands at %+v", sub.Name, status)
+		}
+		return err
+	}))
 }
