@@ -204,6 +204,11 @@ func TestShareGroupIsAdministeredWhileItHasNoMembers(t *testing.T) {
 	wantEqual(t, "partitions", len(member.beat(described.GroupEpoch).Assignment.TopicPartitions[0].Partitions), partitions+1)
 	wantCode(t, member.beat(99).ErrorCode, kerr.FencedMemberEpoch)
 	member.want(1, "0-0 x1")
+	closing := member.fetchRequest(0)
+	closing.ShareSessionEpoch, member.sessionEpoch = -1, 0
+	closing.Topics[0].Partitions[0].AcknowledgementBatches = []kmsg.ShareFetchRequestTopicPartitionAcknowledgementBatch{{AcknowledgeTypes: []int8{release}}}
+	member.acquire(closing)
+	member.want(1, "0-0 x1") // handed back on closing, which is no delivery
 	member.sessionEpoch++
 	wantCode(t, send[*kmsg.ShareFetchResponse](member.wire, member.fetchRequest(1)).ErrorCode, kerr.InvalidShareSessionEpoch)
 

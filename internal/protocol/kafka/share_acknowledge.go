@@ -43,7 +43,7 @@ func (r *request) shareAcknowledge(req *kmsg.ShareAcknowledgeRequest) kmsg.Respo
 		defer r.endShare(session)
 	}
 
-	s := r.sharing(session)
+	s := r.sharing(session, req.ShareSessionEpoch)
 	defer s.leading.close()
 	for _, t := range req.Topics {
 		for _, p := range t.Partitions {
@@ -77,6 +77,8 @@ type sharing struct {
 	queues  broker.Queues
 	lookup  broker.Lookup
 	leading leading
+	// closing says that this is the session's last request.
+	closing bool
 
 	topics  []*shareTopic
 	byUUID  map[[16]byte]*shareTopic
@@ -107,10 +109,10 @@ type sharePart struct {
 	fetchErr error
 }
 
-func (r *request) sharing(session *shareSession) *sharing {
+func (r *request) sharing(session *shareSession, epoch int32) *sharing {
 	return &sharing{
 		request: r, session: session, queues: r.broker.Queues(r.namespace), lookup: r.broker.Lookup(r.namespace), leading: r.leading(),
-		byUUID: map[[16]byte]*shareTopic{}, byShare: map[shareRef]*sharePart{},
+		closing: epoch == noSession, byUUID: map[[16]byte]*shareTopic{}, byShare: map[shareRef]*sharePart{},
 	}
 }
 
@@ -145,6 +147,13 @@ func (s *sharing) begin(part *sharePart) (context.Context, error) {
 // acknowledge starts to settle a partition's records. awaitAcks finishes.
 func (s *sharing) acknowledge(part *sharePart, batches []ackBatch, renews bool) {
 	acks, err := toAcks(batches, renews)
+	// A member that closes hands back what it had fetched ahead. Counting that would
+	// let a few restarts use up the deliveries of records that nobody has tried.
+	for i := range acks {
+		if s.closing && acks[i].Outcome == queue.Release {
+			acks[i].Outcome = queue.Return
+		}
+	}
 	if part.acked {
 		err = errRepeated
 	}

@@ -36,7 +36,7 @@ func (r *request) shareFetch() error {
 		return r.flush()
 	}
 
-	s := r.sharing(session)
+	s := r.sharing(session, req.ShareSessionEpoch)
 	defer s.leading.close()
 	for _, t := range req.Topics {
 		for _, p := range t.Partitions {
