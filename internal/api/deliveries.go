@@ -103,3 +103,9 @@ func (c *Client) Receive(ctx context.Context, from Source, r Receive) ([]Deliver
 func (c *Client) Settle(ctx context.Context, verdicts ...Verdict) (Settled, error) {
 	return call[Settled](ctx, c, http.MethodPost, c.namespacePath()+"/receipts", Settlement{Verdicts: verdicts})
 }
+
+// Leave detaches a consumer that has received with an id, and frees its messages.
+func (c *Client) Leave(ctx context.Context, from Source, consumer string) error {
+	_, err := call[Deletion](ctx, c, http.MethodDelete, c.sourcePath(from)+"/consumers/"+escape(consumer), nil)
+	return err
+}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"sync"
+	"time"
 
 	"github.com/coder/websocket"
 	"github.com/coder/websocket/wsjson"
@@ -20,9 +21,19 @@ const DefaultCredit, MaxCredit = 100, 1000
 type Frame struct {
 	Messages []Delivery `json:"messages,omitempty"`
 	Settled  *Settled   `json:"settled,omitempty"`
-	// Error ends the stream.
-	Error *Error `json:"error,omitempty"`
+	// Detached and Error end the stream, whose messages are by then free for others.
+	Detached bool   `json:"detached,omitempty"`
+	Error    *Error `json:"error,omitempty"`
 }
+
+// Command is what a client sends on a WebSocket: a settlement, or else Detach.
+type Command struct {
+	Settlement
+	Detach bool `json:"detach,omitempty"`
+}
+
+// detachTimeout bounds Close, and is longer than the server's own.
+const detachTimeout = 5 * time.Second
 
 // StreamOptions is as Receive, with Credit in place of Max.
 type StreamOptions struct {
@@ -67,7 +78,7 @@ func (c *Client) Stream(ctx context.Context, from Source, o StreamOptions) (*Str
 	s.life, s.end = context.WithCancelCause(context.Background())
 	s.reading.Go(func() {
 		s.end(s.read())
-		conn.CloseNow()
+		_ = conn.CloseNow()
 	})
 	return s, nil
 }
@@ -80,6 +91,9 @@ func (s *Stream) read() error {
 		}
 		if frame.Error != nil {
 			return frame.Error
+		}
+		if frame.Detached {
+			return ErrStreamClosed
 		}
 		if frame.Settled != nil {
 			s.mu.Lock()
@@ -168,8 +182,15 @@ func (s *Stream) Settle(ctx context.Context, verdicts ...Verdict) (Settled, erro
 	}
 }
 
-// Close detaches the consumer. What it has not settled goes to others at once.
+// Close detaches the consumer, and waits a few seconds at most to hear that what it has
+// not settled is free for others.
 func (s *Stream) Close() {
+	ctx, cancel := context.WithTimeout(s.life, detachTimeout)
+	defer cancel()
+	// The answer comes behind any messages.
+	for err := s.conn.Write(ctx, websocket.MessageText, []byte(`{"detach":true}`)); err == nil; {
+		_, err = s.Next(ctx)
+	}
 	s.end(ErrStreamClosed)
 	s.reading.Wait()
 }

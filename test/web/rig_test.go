@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"reflect"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -28,6 +29,8 @@ const (
 func TestOnThreeNodes(t *testing.T) {
 	nodes := proc.Start(proc.NewCluster(t, 3)...)
 	t.Run("all", func(t *testing.T) {
+		// They mostly wait, so they run at once however few cores there are.
+		var running sync.WaitGroup
 		for name, test := range map[string]func(*rig){
 			"PlainHTTPPublishesReceivesAndAcknowledges": plainHTTP,
 			"BatchKeepsEveryByte":                       batches,
@@ -46,12 +49,15 @@ func TestOnThreeNodes(t *testing.T) {
 			"OtherOriginLeasesNothing":                  otherOrigin,
 			"GoClient":                                  goClient,
 		} {
-			t.Run(name, func(t *testing.T) {
-				t.Parallel()
-				test(newRig(t, nodes))
+			running.Go(func() {
+				t.Run(name, func(t *testing.T) {
+					test(newRig(t, nodes))
+				})
 			})
 		}
+		running.Wait()
 	})
+	t.Run("StreamOutlastsItsOwner", func(t *testing.T) { ownerStops(newRig(t, nodes)) })
 }
 
 // rig has shorthand for a queue that is named after its test.

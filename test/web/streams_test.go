@@ -4,8 +4,10 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -98,14 +100,10 @@ func socket(r *rig) {
 	r.equal(must(s.Settle(r.ctx, api.Verdict{Receipt: second.Receipt, Outcome: api.AckThrough}))(r).Settled, 1)
 	r.awaitCounts(3, 2)
 	s.Close()
-	r.awaitCounts(3, 0)
+	r.equal(must(r.at[0].Queue(r.ctx, r.queue))(r).Leased, int64(0))
 
 	// A lease that ends gives its credit back.
-	proc.Eventually(r, func() (err error) {
-		s, err = r.at[1].Stream(r.ctx, r.queue, api.StreamOptions{Credit: 1, Lease: api.Duration(brief)})
-		return err
-	})
-	defer s.Close()
+	s = r.stream(api.StreamOptions{Credit: 1, Lease: api.Duration(brief)})
 	must(s.Next(r.ctx))(r)
 	must(s.Next(r.ctx))(r)
 }
@@ -119,7 +117,7 @@ func badFrame(r *rig) {
 		var answer api.Frame
 		r.equal(wsjson.Read(r.ctx, conn, &answer), nil)
 		r.refused(answer.Error, code)
-		conn.CloseNow()
+		_ = conn.CloseNow()
 	}
 }
 
@@ -168,11 +166,32 @@ func otherOrigin(r *rig) {
 		options := &websocket.DialOptions{HTTPHeader: http.Header{"Origin": {origin}}}
 		conn, resp, err := websocket.Dial(r.ctx, r.url(0, r.path+"/socket"), options) //nolint:bodyclose // Dial closes it.
 		if err == nil {
-			conn.CloseNow()
+			_ = conn.CloseNow()
 		}
 		return resp.StatusCode
 	}
 	r.equal(dial("http://other.example"), 403)
 	r.equal(r.receive(r.queue).Deliveries, 1)
 	r.equal(dial("http://"+r.nodes[0].HTTP), 101)
+}
+
+func ownerStops(r *rig) {
+	r.create(api.Terms{Lease: api.Duration(time.Hour)}, "held")
+	owner := int(must(r.at[0].Partitions(r.ctx, "queue."+r.name))(r)[0].Owner)
+	at := slices.IndexFunc(r.at, func(c *api.Client) bool { return int(must(c.Server(r.ctx))(r).NodeID) == owner })
+	ending := must(r.at[at].Stream(r.ctx, r.queue, api.StreamOptions{Credit: 1}))(r)
+	defer ending.Close()
+	must(ending.Next(r.ctx))(r)
+	lasting := must(r.at[(at+1)%3].Stream(r.ctx, r.queue, api.StreamOptions{}))(r)
+	defer lasting.Close()
+
+	r.nodes[at].Stop()
+	if _, err := ending.Next(r.ctx); !errors.Is(err, api.ErrUnreachable) && !api.HasCode(err, api.Unavailable) {
+		r.Fatalf("a stream on a node that has stopped gives %v", err)
+	}
+	proc.Eventually(r, func() error {
+		d := must(lasting.Next(r.ctx))(r)
+		r.equal(string(d.Value), "held")
+		return must(lasting.Settle(r.ctx, api.Verdict{Receipt: d.Receipt}))(r).Err()
+	})
 }

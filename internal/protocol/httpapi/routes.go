@@ -129,6 +129,7 @@ func (s *server) consumeRoutes() []route {
 	receive := endpoint{serve: s.receive, parameters: []string{"max", "wait", "lease", "where", "consumer"}, answer: api.Deliveries{}}
 	return []route{
 		{post, "/receive", "Lease messages, waiting for the first", receive.in(s.consumers)},
+		{del, "/consumers/{consumer}", "Detach a consumer that receives with an id", call(s.leave)},
 		{get, "/events", "Consume as server-sent events", s.events(streamParameters)},
 		{get, "/socket", "Consume on a WebSocket", s.socket(streamParameters)},
 	}

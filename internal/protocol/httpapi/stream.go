@@ -105,9 +105,13 @@ func (s *stream) run(ctx context.Context, to sink) error {
 }
 
 func (s *stream) send(ctx context.Context, to sink, room int, wait time.Duration) error {
+	deadline := time.Now().Add(wait)
 	got, sent, err := s.server.lease(ctx, func() ([]queue.Delivery, error) {
 		return s.link.Receive(ctx, queue.Want{Messages: room, Bytes: streamBytes, Lease: s.lease}, wait)
 	})
+	if errors.Is(err, queue.ErrUnavailable) && time.Now().After(deadline) {
+		return nil // the wait ended while a partition had no owner
+	}
 	if err != nil || len(got) == 0 {
 		return err
 	}
@@ -130,7 +134,8 @@ func (s *stream) send(ctx context.Context, to sink, room int, wait time.Duration
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
 	defer cancel()
 	for _, err := range s.queues.Settle(ctx, acks) {
-		if err != nil && !errors.Is(err, queue.ErrStale) { // which comes again
+		// After a change of owner the message comes again.
+		if err != nil && !errors.Is(err, queue.ErrStale) && explain(err).Code != api.Unavailable {
 			return err
 		}
 	}

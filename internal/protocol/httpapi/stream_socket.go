@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"strings"
@@ -18,7 +19,7 @@ import (
 // A socket reads no more while it has maxSettlements under way.
 const maxFrameBytes, maxSettlements = 1 << 20, 16
 
-// socket sends an api.Frame in each text message, and takes an api.Settlement in each.
+// socket sends an api.Frame in each text message, and takes an api.Command in each.
 func (s *server) socket(parameters []string) endpoint {
 	serve := func(ctx context.Context, w http.ResponseWriter, r *request) error {
 		if !strings.EqualFold(r.Header.Get("Upgrade"), "websocket") {
@@ -47,10 +48,15 @@ func (s socketSink) serve(ctx context.Context, stream *stream) {
 	var reading sync.WaitGroup
 	reading.Go(func() { stop(s.takeSettlements(ctx, stream)) })
 	err := stream.run(running, s)
-	if s.write(ctx, api.Frame{Error: explain(cmp.Or(context.Cause(running), err))}) == nil {
-		s.conn.Close(websocket.StatusGoingAway, "")
+	stream.link.Detach()
+	last := api.Frame{Detached: true}
+	if err = cmp.Or(context.Cause(running), err); !errors.Is(err, api.ErrStreamClosed) {
+		last = api.Frame{Error: explain(err)}
 	}
-	s.conn.CloseNow()
+	if s.write(ctx, last) == nil {
+		s.conn.Close(websocket.StatusNormalClosure, "")
+	}
+	_ = s.conn.CloseNow()
 	reading.Wait()
 }
 
@@ -86,8 +92,14 @@ func (s socketSink) read(ctx context.Context) (settlement api.Settlement, err er
 	case len(frame) > maxFrameBytes:
 		return settlement, refuse(api.BodyTooLarge, "the frame is larger than the limit of %d MiB", maxFrameBytes>>20)
 	}
-	settlement, err = decodeJSON[api.Settlement](frame)
-	if err == nil && len(settlement.Verdicts) > api.MaxCredit {
+	command, err := decodeJSON[api.Command](frame)
+	switch settlement = command.Settlement; {
+	case err != nil:
+	case command.Detach && len(settlement.Verdicts) > 0:
+		err = refuse(api.InvalidRequest, "detach goes in a frame of its own")
+	case command.Detach:
+		err = api.ErrStreamClosed
+	case len(settlement.Verdicts) > api.MaxCredit:
 		err = refuse(api.InvalidRequest, "a frame has at most %d verdicts", api.MaxCredit)
 	}
 	return settlement, cmp.Or(err, checkSettlement(settlement))
