@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace-io/millrace/internal/api"
 	"github.com/millrace-io/millrace/test/internal/proc"
 )
 
@@ -34,6 +35,24 @@ func TestMemoryTopicTouchesNoDiskRefusesWhenFullAndStartsAfresh(t *testing.T) {
 	newMemoryTopic(t, n, "bulk")
 	newTopic(t, n, "mail", -1)
 	ticks := post(t, n, "ticks", secret, 12)
+	queues, jobs := apiClient(t, n), api.Source{Queue: "jobs"}
+	_, err := queues.CreateQueue(patient(t), api.NewQueue{NewTopic: api.NewTopic{Name: jobs.Queue, Settings: map[string]string{"durability": "memory"}}})
+	must(t, err)
+	work := func() {
+		t.Helper()
+		wantText(t, postRaw(n, "/queues/jobs/messages?key=other", secret), "201 ")
+		wantText(t, postRaw(n, "/queues/jobs/messages?key=mine", secret), "201 ")
+		got, err := queues.Receive(patient(t), jobs, api.Receive{Max: 9, Where: "key = 'mine'", Wait: api.Duration(api.MaxWait)})
+		if must(t, err); len(got) != 1 {
+			t.Fatalf("received %+v", got)
+		}
+		settled, err := queues.Settle(patient(t), api.Verdict{Receipt: got[0].Receipt})
+		must(t, errors.Join(err, settled.Err()))
+		if queue, err := queues.Queue(patient(t), jobs); err != nil || queue.Backlog != 1 {
+			t.Fatalf("the queue is %+v: %v", queue, err)
+		}
+	}
+	work()
 
 	client := connect(t, proc.Seeds(n), kgo.DefaultProduceTopic("bulk"), kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerLinger(0), kgo.RecordRetries(1), kgo.DisableIdempotentWrite())
@@ -75,6 +94,7 @@ func TestMemoryTopicTouchesNoDiskRefusesWhenFullAndStartsAfresh(t *testing.T) {
 	afresh.postAbove(t, n, "ticks")
 	wantLetters(t, n, "ticks", afresh)
 	wantLetters(t, n, "mail", mail)
+	work()
 	awaitStatus(t, n, "HEALTHY")
 	newMemoryTopic(t, n, "later")
 	if at := post(t, n, "later", "a", 1)[letter("a", 0)]; at.offset != 0 {
