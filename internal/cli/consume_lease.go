@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"strings"
@@ -13,8 +14,9 @@ import (
 
 const (
 	// leaseBatch is small, so that a slow reader of our output outlasts few leases.
-	leaseBatch = 100
-	longPoll   = 10 * time.Second
+	leaseBatch    = 100
+	longPoll      = 10 * time.Second
+	leavePatience = 5 * time.Second
 	// With --until end, a consumer that has had nothing for glance stops if nothing is
 	// ready. If something is, but may be for others, it waits for surveyInterval.
 	glance = 50 * time.Millisecond
@@ -58,12 +60,12 @@ type taker struct {
 	*consumer
 	api *api.Client
 	q   api.Queue
-	// stream is nil unless it is attached.
-	stream *api.Stream
+	id  string
 }
 
 func (t *taker) run(ctx context.Context) error {
-	defer t.detach()
+	t.id = "millrace-cli-" + strings.ToLower(rand.Text()[:12])
+	defer t.leave(ctx)
 	if t.q.Paused {
 		t.app.notef("The %s is paused; 'millrace sub resume' ends that.", title(t.q))
 	}
@@ -102,37 +104,18 @@ func (t *taker) drained(ctx context.Context) bool {
 }
 
 // receive asks for no more than will be printed, since every lease counts as a
-// delivery. Only the types that have a single consumer need it attached.
-func (t *taker) receive(ctx context.Context, wait time.Duration) (got []api.Delivery, err error) {
-	most := int(min(t.limit, leaseBatch))
-	if t.q.Type == "shared" || t.q.Type == "key-shared" {
-		return t.api.Receive(ctx, sourceOf(t.q), api.Receive{Max: most, Wait: api.Duration(wait), Where: t.where.text})
-	}
-	if t.stream == nil {
-		if t.stream, err = t.api.Stream(ctx, sourceOf(t.q), api.StreamOptions{Credit: most, Where: t.where.text}); err != nil {
-			return nil, err
-		}
-	}
-	waiting, cancel := context.WithTimeout(ctx, wait)
-	defer cancel()
-	for len(got) == 0 || len(got) < most && t.stream.Buffered() > 0 {
-		next, err := t.stream.Next(waiting)
-		if err != nil && (len(got) > 0 || waiting.Err() != nil) {
-			return got, ctx.Err()
-		} else if err != nil {
-			t.detach()
-			return nil, err
-		}
-		got = append(got, next)
-	}
-	return got, nil
+// delivery. A stream would be sent more.
+func (t *taker) receive(ctx context.Context, wait time.Duration) ([]api.Delivery, error) {
+	return t.api.Receive(ctx, sourceOf(t.q), api.Receive{
+		Max: int(min(t.limit, leaseBatch)), Wait: api.Duration(wait), Where: t.where.text, Consumer: t.id,
+	})
 }
 
-func (t *taker) detach() {
-	if t.stream != nil {
-		t.stream.Close()
-		t.stream = nil
-	}
+// leave frees the subscription for its next consumer.
+func (t *taker) leave(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leavePatience)
+	defer cancel()
+	_ = t.api.Leave(ctx, sourceOf(t.q), t.id) // failing that, it times out
 }
 
 // deliver prints messages, and only then acknowledges them.
@@ -151,11 +134,7 @@ func (t *taker) deliver(ctx context.Context, got []api.Delivery) error {
 	// What was printed is acknowledged even after an interrupt.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), t.timeout)
 	defer cancel()
-	settle := t.api.Settle
-	if t.stream != nil {
-		settle = t.stream.Settle
-	}
-	settled, err := settle(ctx, verdicts...)
+	settled, err := t.api.Settle(ctx, verdicts...)
 	if err == nil {
 		err = settled.Err()
 	}

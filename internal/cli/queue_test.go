@@ -2,11 +2,15 @@ package cli_test
 
 import (
 	"errors"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/millrace-io/millrace"
 	"github.com/millrace-io/millrace/internal/api"
+	"github.com/millrace-io/millrace/millracetest"
 )
 
 // standing is the part of a queue's or subscription's JSON that these tests read.
@@ -165,4 +169,42 @@ func TestDeadLettersAreShownAndRedriven(t *testing.T) {
 	}
 	sh.prints("consume t --sub other --until end", "")
 	sh.prints("dlq list -o json", "")
+}
+
+func TestConsumeTakesNoMoreThanItPrints(t *testing.T) {
+	sh := newShell(t)
+	sh.pipe("1\n2\n3\n", "produce t")
+	for name, terms := range map[string]string{"alone": "--type exclusive --max-deliveries 1", "once": "--at-most-once"} {
+		sh.run("sub create " + name + " --topic t " + terms)
+		for _, want := range []string{"1\n", "2\n"} {
+			sh.prints("consume t -n 1 --sub "+name, want)
+		}
+	}
+	first := sh.start("consume t --sub alone")
+	first.expect("3\n")
+	wantMentions(t, sh.run("sub describe alone"), "millrace-cli-")
+	sh.fails("", "consume t --sub alone -n 1", 1, "exclusive")
+	first.interrupt()
+	sh.must(first.wait())
+}
+
+func TestWebhookIsSetAndRemoved(t *testing.T) {
+	t.Parallel()
+	signatures := make(chan string, 1)
+	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		select {
+		case signatures <- r.Header.Get("Webhook-Signature"):
+		default:
+		}
+	}))
+	defer receiver.Close()
+	sh := shell{t, millracetest.StartWith(t, millrace.Config{WebhookAllow: []string{"127.0.0.1"}}).HTTPURL()}
+	sh.run("queue create hooks --webhook " + receiver.URL + " --webhook-secret-file " + sh.file("a secret of some length\n"))
+	sh.pipe("x\n", "produce hooks")
+	sh.await("queue browse hooks -o json", func(out string) bool { return out == "" })
+	wantMentions(t, <-signatures, "v1,")
+	wantMentions(t, sh.run("queue describe hooks"), receiver.URL)
+	if out := sh.run("sub alter hooks --webhook="); strings.Contains(out, "webhook") {
+		t.Errorf("the webhook is still there:\n%s", out)
+	}
 }
