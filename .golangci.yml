@@ -40,7 +40,6 @@ linters:
             - &memory github.com/millrace-io/millrace/internal/memory
             - &record github.com/millrace-io/millrace/internal/record
             - &message github.com/millrace-io/millrace/internal/message
-            - github.com/millrace-io/millrace/internal/expr
             - &selector github.com/millrace-io/millrace/internal/selector
             - github.com/millrace-io/millrace/internal/expr
             - &partition github.com/millrace-io/millrace/internal/partition
