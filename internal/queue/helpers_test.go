@@ -25,7 +25,7 @@ const (
 
 func start(t testing.TB, dataDir string) *node.Node {
 	settings := config.Config{DataDir: dataDir}
-	must(t, cmp.Or(settings.Set("listen", "peer=0 http=off kafka=0"), settings.Resolve()))
+	must(t, cmp.Or(settings.Set("listen", "peer=0 http=0 kafka=0"), settings.Resolve()))
 	n, err := node.Start(t.Context(), settings, slog.New(slog.DiscardHandler))
 	must(t, err)
 	t.Cleanup(func() { n.Close() })

@@ -3,6 +3,8 @@ package queue_test
 import (
 	"cmp"
 	"fmt"
+	"io"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -355,13 +357,25 @@ func TestAcknowledgementsCountsAndDelaysSurviveARestart(t *testing.T) {
 	must(t, f.q.Settle(t.Context(), []queue.Verdict{{Receipt: got[1].Receipt}, {Receipt: got[3].Receipt, Outcome: queue.Release, Delay: time.Hour}})...)
 	must(t, n.Close())
 
-	f.b = start(t, dataDir).Broker()
+	n = start(t, dataDir)
+	f.b = n.Broker()
 	f.q = f.b.Queues(namespace)
 	if again := f.expect("a c"); slices.ContainsFunc(again, func(d queue.Delivery) bool { return d.Deliveries != 2 }) {
 		t.Fatalf("the deliveries are %+v", again)
 	}
 	wantError(t, cmp.Or(f.q.Settle(t.Context(), verdicts(queue.Accept, got[:1]))...), queue.ErrStale)
 	f.wantCounts(queue.Counts{Backlog: 4, Leased: 2, Delayed: 2})
+
+	response, err := http.Get("http://" + n.Addresses()[config.HTTP] + "/metrics")
+	must(t, err)
+	defer response.Body.Close()
+	metrics, err := io.ReadAll(response.Body)
+	must(t, err)
+	for _, line := range []string{`millrace_queue_messages_total{event="redelivered"} 2`, "millrace_queue_backlog_messages 4"} {
+		if !strings.Contains(string(metrics), line+"\n") {
+			t.Errorf("the metrics lack %s", line)
+		}
+	}
 }
 
 // BenchmarkShared acquires and durably acknowledges 1 KiB messages, as a share group does.

@@ -37,7 +37,7 @@ var seekCall = peerCall[seekRequest, Moved]{"queue.seek",
 		err = e.inspect(ctx, r.place, func(s *station, c *dispatch.Cursor) error {
 			offset, err := s.locate(ctx, r.To)
 			if m = (Moved{r.ID.Index, c.Floor(), offset, c.Counts().Backlog, s.core.Bounds().End - offset}); err == nil && !r.DryRun {
-				c.Seek(offset)
+				c.MoveTo(offset)
 				signal(s.poke)
 			}
 			return err

@@ -90,9 +90,9 @@ func (c *Cursor) Browse(read *Read, visit func(r record.Record, state State, del
 // Skip settles messages, wherever they are.
 func (c *Cursor) Skip(r Range) { c.settle(r) }
 
-// Seek settles everything before an offset within the bounds, and starts afresh with
+// MoveTo settles everything before an offset within the bounds, and starts afresh with
 // everything after. Only acknowledgements in a transaction stay as they are.
-func (c *Cursor) Seek(offset int64) {
+func (c *Cursor) MoveTo(offset int64) {
 	if c.gone {
 		return
 	}

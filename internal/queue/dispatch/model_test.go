@@ -324,7 +324,7 @@ func (m *model) seek(t *rapid.T) {
 	if slices.ContainsFunc(m.live, func(s standing) bool { return s.txn != 0 }) || rapid.IntRange(0, 3).Draw(t, "rarely") > 0 {
 		t.Skip()
 	}
-	m.c.Seek(int64(to))
+	m.c.MoveTo(int64(to))
 	for offset := range m.live {
 		m.live[offset] = standing{done: offset < to}
 	}
