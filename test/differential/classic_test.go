@@ -185,6 +185,11 @@ func groupCases(s *session) {
 	s.ask(wordy)
 	s.as("after a refused commit").askAt(6, newest, &kmsg.DescribeGroupsRequest{Groups: []string{wordy.Group}})
 
+	emptied := s.name("emptied")
+	s.ask(s.commitRequest(emptied, member{generation: -1}, topic, 0, 1))
+	s.ask(forgetRequest(emptied, topic, 0))
+	s.as("after its last offset").askAt(6, newest, &kmsg.DescribeGroupsRequest{Groups: []string{emptied}})
+
 	g := &classicGroup{session: s, group: s.name("g"), topic: topic}
 	g.join(nil)
 	for _, c := range []struct {

@@ -35,7 +35,7 @@ var settingNames = []string{
 
 func randomSetting(s *session) string {
 	return pick(s,
-		"cleanup.policy=compact", "cleanup.policy=delete", "cleanup.policy=compact,delete", "cleanup.policy=delete, compact", "cleanup.policy=shred",
+		"cleanup.policy=compact", "cleanup.policy=delete", "cleanup.policy=compact,delete", "cleanup.policy=delete,compact", "cleanup.policy=shred",
 		"retention.ms=-1", "retention.ms=-2", "retention.ms=86400000", "retention.ms=9223372036854775807", "retention.ms=1h",
 		"max.message.bytes=100", "max.message.bytes=-1", "message.timestamp.type=LogAppendTime", "message.timestamp.type=Never",
 		"min.compaction.lag.ms=2000", "max.compaction.lag.ms=1000", "max.compaction.lag.ms=0",
@@ -63,6 +63,10 @@ func configCases(s *session) {
 		s.as(setting).ask(req)
 	}
 	s.ask(replaceRequest(s.name("missing"), "retention.ms=soon"))
+	s.ask(alterRequest(topics, topic, set("cleanup.policy", "compact,delete")))
+	s.ask(alterRequest(topics, topic, change{Name: "cleanup.policy", Op: kmsg.IncrementalAlterConfigOpSubtract, Value: new(" compact")}))
+	s.settle()
+	s.as("subtract with a space").ask(describeRequest(topics, topic, "cleanup.policy"))
 	s.as("no value").ask(alterRequest(topics, topic, change{Name: "retention.ms"}))
 	s.as("no value").ask(replaceRequest(topic, "retention.ms"))
 	s.as("twice").ask(alterRequest(topics, topic, set("retention.ms", "1"), set("retention.ms", "2")))

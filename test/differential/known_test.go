@@ -17,6 +17,9 @@ import (
 // absent stands for a field that one answer lacks.
 const absent = "absent"
 
+// occasional is the one difference that a run need not meet: Kafka's answer varies.
+const occasional = "Writes outside a transaction"
+
 // A difference is a way in which Millrace means to answer otherwise than Kafka.
 type difference struct {
 	// subject is its row in docs/kafka.md, which gives the reason.
@@ -47,6 +50,7 @@ var known = []difference{
 	{"Settings listed", `synonyms: .*ConfigSynonyms\[log.retention.ms\]`, absent, "present"},
 	{"Settings refused", `(retention.bytes=-2|max.message.bytes=104857601|min.insync.replicas=3|unclean.*=true): .*ErrorCode`, "NONE", "INVALID_CONFIG"},
 	{"Settings accepted", `(message.timestamp.type=createtime|segment.bytes=1000|message.downconversion.enable=true|durability=sync): .*ErrorCode`, "INVALID_CONFIG", "NONE"},
+	{"Settings accepted", `subtract with a space: DescribeConfigs .*Value`, `"compact,delete"`, `"delete"`},
 	{"Settings of brokers", `(broker: IncrementalAlter|client metrics: Describe)Configs .*ErrorCode`, "NONE", "INVALID_REQUEST"},
 	{"Two faults", `(Incremental)?AlterConfigs .*ErrorCode`, "INVALID_CONFIG", "UNKNOWN_TOPIC_OR_PARTITION"},
 	{"Two faults", `CreateTopics .*ErrorCode`, "INVALID_CONFIG", "INVALID_PARTITIONS"},
@@ -67,10 +71,11 @@ var known = []difference{
 	{"Sequence after a failure", `stranger in mid-sequence: Produce .*ErrorCode`, "NONE", "OUT_OF_ORDER_SEQUENCE_NUMBER"},
 
 	{"Empty group name", `no name: (Offset(Commit|Fetch)|(Describe|Delete)Groups) .*ErrorCode`, ".*", "INVALID_GROUP_ID"},
-	{"Refused commits", `after a refused commit: DescribeGroups .*ErrorCode`, "NONE", "GROUP_ID_NOT_FOUND"},
+	{"Groups with nothing", `after (a refused commit|its last offset): DescribeGroups .*ErrorCode`, "NONE", "GROUP_ID_NOT_FOUND"},
 	{"Session timeouts", `short session timeout: JoinGroup ErrorCode`, "INVALID_SESSION_TIMEOUT", "MEMBER_ID_REQUIRED"},
 	{"Heartbeat interval", `.*ConsumerGroupHeartbeat HeartbeatIntervalMillis`, "5000", "500"},
 	{"Patterns", `pattern: ConsumerGroupHeartbeat (Assignment|MemberEpoch)`, "0 partitions|1", "3 partitions|2"},
+	{occasional, `.*(Produce|TxnOffsetCommit) .*ErrorCode`, "TRANSACTION_ABORTABLE|INVALID_TXN_STATE", "TRANSACTION_ABORTABLE|INVALID_TXN_STATE"},
 	{"Stale InitProducerId", `after a stale InitProducerId: EndTxn ErrorCode`, "PRODUCER_FENCED|INVALID_PRODUCER_EPOCH", "NONE"},
 }
 

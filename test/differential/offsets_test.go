@@ -38,6 +38,7 @@ func forgetRequest(group, topic string, index int32) *kmsg.OffsetDeleteRequest {
 // offsetSequence commits, fetches and deletes the offsets of groups with no members.
 func offsetSequence(s *session) {
 	topics := []string{s.topic("a", 2), s.topic("b", 2), s.name("missing")}
+	kept := s.topic("kept", 1)
 	for range 60 {
 		group, topic, index := s.name(pick(s, "g", "h")), pick(s, topics...), pick[int32](s, 0, 0, 1, 1, 2)
 		switch s.dice.IntN(10) {
@@ -49,6 +50,8 @@ func offsetSequence(s *session) {
 		case 6:
 			s.askAt(2, newest, s.offsetsRequest(group, ""))
 		case 7:
+			// The two differ once a group's last offset has gone, so it keeps one.
+			s.ask(s.commitRequest(group, member{generation: -1}, kept, 0, 1))
 			s.ask(forgetRequest(group, topic, index))
 		case 8:
 			s.ask(&kmsg.DescribeGroupsRequest{Groups: []string{group}, IncludeAuthorizedOperations: s.oneIn(2)})

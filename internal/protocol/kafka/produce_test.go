@@ -158,7 +158,7 @@ func TestBadBatchIsExplainedAndNothingOfItIsStored(t *testing.T) {
 	flipped[len(flipped)-2]++
 	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1))
 	must(t, err)
-	bomb := bytes.Repeat(encoder.EncodeAll(make([]byte, 1<<20), nil), 65)
+	bomb := bytes.Repeat(encoder.EncodeAll(make([]byte, 1<<20), nil), 129)
 
 	for i, bad := range []struct {
 		records []byte
