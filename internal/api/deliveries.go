@@ -69,6 +69,16 @@ type Settlement struct {
 	// ID comes back in the result, by which a WebSocket's client knows it.
 	ID       int64     `json:"id,omitempty"`
 	Verdicts []Verdict `json:"verdicts"`
+	// Transaction makes acknowledgements part of a Kafka producer's open one.
+	Transaction *Enlistment `json:"transaction,omitempty"`
+}
+
+// Enlistment names a transaction by its transactional id, and its producer's
+// present id and epoch.
+type Enlistment struct {
+	ID       string `json:"id"`
+	Producer int64  `json:"producer"`
+	Epoch    int16  `json:"epoch"`
 }
 
 // Settled is given once the verdicts that succeeded are durable.

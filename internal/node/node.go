@@ -41,8 +41,8 @@ import (
 	"github.com/millrace-io/millrace/internal/roster"
 	"github.com/millrace-io/millrace/internal/rpc"
 	"github.com/millrace-io/millrace/internal/txn"
-	"github.com/millrace-io/millrace/internal/webhook"
 	"github.com/millrace-io/millrace/internal/version"
+	"github.com/millrace-io/millrace/internal/webhook"
 )
 
 // handOverLimit is less than the 30 s after which most supervisors kill.

@@ -47,6 +47,7 @@ func TestOnThreeNodes(t *testing.T) {
 			"AtMostOnceNeedsNoCredit":                   atMostOnce,
 			"ConsumerThatNeverReadsIsDropped":           neverReads,
 			"OtherOriginLeasesNothing":                  otherOrigin,
+			"AcknowledgementFollowsItsTransaction":      inTransaction,
 			"GoClient":                                  goClient,
 		} {
 			running.Go(func() {

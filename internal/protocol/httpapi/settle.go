@@ -77,7 +77,11 @@ func (s *server) settle(ctx context.Context, queues broker.Queues, settlement ap
 		}
 	}
 	errs := make([]error, len(verdicts))
-	copy(errs, queues.Settle(ctx, verdicts))
+	if t := settlement.Transaction; t != nil {
+		copy(errs, queues.SettleInTxn(ctx, t.ID, t.Producer, t.Epoch, verdicts))
+	} else {
+		copy(errs, queues.Settle(ctx, verdicts))
+	}
 	for i, err := range errs {
 		// The lease went with its subscription.
 		if errors.Is(err, queue.ErrNotFound) || errors.Is(err, partition.ErrDeleted) {

@@ -43,16 +43,27 @@ var build = sync.OnceValues(func() (path string, err error) {
 	if path = os.Getenv("MILLRACE_BINARY"); path != "" {
 		return path, nil
 	}
-	if buildDir, err = os.MkdirTemp("", "millrace-binary-"); err != nil {
+	// Linking is slow, and the go command skips it for an output that is up to date.
+	// So each package starts from a link to the binary that the last one left.
+	_, source, _, _ := runtime.Caller(0)
+	cache := filepath.Join(filepath.Dir(source), "..", "..", "..", ".cache")
+	if !filepath.IsAbs(cache) || os.MkdirAll(cache, 0o750) != nil {
+		cache = os.TempDir()
+	}
+	if buildDir, err = os.MkdirTemp(cache, "millrace-binary-"); err != nil {
 		return "", err
 	}
-	path = filepath.Join(buildDir, "millrace")
+	path, last := filepath.Join(buildDir, "millrace"), filepath.Join(cache, "millrace-last-tested")
 	if runtime.GOOS == "windows" {
 		path += ".exe"
 	}
+	_ = os.Link(last, path) // there may be none
 	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-o", path, "github.com/millrace-io/millrace/cmd/millrace")
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build millrace: %w\n%s", err, output)
+	}
+	if spare := path + ".spare"; os.Link(path, spare) == nil {
+		_ = os.Rename(spare, last) // else the next package links its own
 	}
 	return path, nil
 })
