@@ -23,8 +23,9 @@ type Clock struct {
 	wall   func() time.Time
 	logger *slog.Logger
 	origin time.Time
-	// originMillis is the wall time that we believe origin to have been.
-	originMillis atomic.Int64
+	// originMicros is the wall time that we believe origin to have been. In milliseconds,
+	// rounding could put the clock ahead of the wall, and a delayed message would be early.
+	originMicros atomic.Int64
 
 	// Owned by the caller of Trusted.
 	doubtSince, pausedUntil time.Time
@@ -32,15 +33,16 @@ type Clock struct {
 
 // New returns a clock that believes what wall says now.
 func New(wall func() time.Time, logger *slog.Logger) *Clock {
-	c := &Clock{wall: wall, logger: logger, origin: time.Now()}
-	c.originMillis.Store(wall().UnixMilli())
+	c := &Clock{wall: wall, logger: logger}
+	c.originMicros.Store(wall().UnixMicro())
+	c.origin = time.Now()
 	return c
 }
 
 // Recall compares the clock with a time from an earlier tenure, and carries on
 // what was left of that tenure's pause: else a second restart would end it.
 func (c *Clock) Recall(millis int64, pause time.Duration) {
-	if gap := c.originMillis.Load() - millis; max(gap, -gap) > maxGap.Milliseconds() {
+	if gap := c.originMicros.Load()/1000 - millis; max(gap, -gap) > maxGap.Milliseconds() {
 		if pause = doubtTime; c.pausedUntil.IsZero() {
 			c.logger.Info("the clock is more than a day from the last tenure's; deletion by time waits an hour, in case it is wrong")
 		}
@@ -54,21 +56,23 @@ func (c *Clock) Recall(millis int64, pause time.Duration) {
 func (c *Clock) PauseLeft() time.Duration { return max(0, time.Until(c.pausedUntil)) }
 
 // NowMillis returns the time that is believed. It is safe for concurrent use.
-func (c *Clock) NowMillis() int64 { return c.originMillis.Load() + time.Since(c.origin).Milliseconds() }
+func (c *Clock) NowMillis() int64 { return c.nowMicros() / 1000 }
+
+func (c *Clock) nowMicros() int64 { return c.originMicros.Load() + time.Since(c.origin).Microseconds() }
 
 // Trusted follows the wall clock, and reports whether it may be used to delete.
 func (c *Clock) Trusted() bool {
-	step := c.wall().UnixMilli() - c.NowMillis()
-	if max(step, -step) > maxStep.Milliseconds() {
+	step := c.wall().UnixMicro() - c.nowMicros()
+	if max(step, -step) > maxStep.Microseconds() {
 		if c.doubtSince.IsZero() {
 			c.doubtSince = time.Now()
-			c.logger.Warn("the clock jumped; deletion by time is paused for an hour, or until it jumps back", "stepSeconds", step/1000)
+			c.logger.Warn("the clock jumped; deletion by time is paused for an hour, or until it jumps back", "stepSeconds", step/1_000_000)
 		}
 		if time.Since(c.doubtSince) < doubtTime {
 			return false
 		}
 	}
 	c.doubtSince = time.Time{}
-	c.originMillis.Add(step)
+	c.originMicros.Add(step)
 	return !time.Now().Before(c.pausedUntil)
 }
