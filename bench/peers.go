@@ -156,7 +156,8 @@ func (p *peer) prepareRabbit(home, dir, log string) (argv []string, err error) {
 	return []string{
 		"env", "PATH=" + filepath.Join(home, "bin") + ":" + os.Getenv("PATH"), "HOME=" + dir,
 		"ERL_EPMD_ADDRESS=" + loopback, "ERL_EPMD_PORT=" + mapperPort, "RABBITMQ_DIST_PORT=" + nodePort, "RABBITMQ_NODENAME=bench@localhost",
-		"ERL_AFLAGS=-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
+		// Its syslog client opens a socket even when it is not used.
+		"ERL_AFLAGS=-start_epmd false -kernel inet_dist_use_interface {127,0,0,1} -syslog protocol {rfc3164,udp,[{ip,{127,0,0,1}}]}",
 		"RABBITMQ_CONFIG_FILE=" + settings, "RABBITMQ_ENABLED_PLUGINS_FILE=" + plugins, "RABBITMQ_MNESIA_BASE=" + dir, "RABBITMQ_LOG_BASE=" + dir,
 		"RUNNING_UNDER_SYSTEMD=true", // which has its script become the server, not wait for it
 		filepath.Join(home, "bin", "rabbitmq-server"),

@@ -308,6 +308,7 @@ func (s *session) topic(suffix string, partitions int32, settings ...string) str
 		s.abandon("create %s: %v", name, kerr.ErrorForCode(created.ErrorCode))
 	}
 	s.topicIDs[name] = created.TopicID
+	s.alias("TopicID", created.TopicID) // before a list can show it in an order of its own
 	s.settle()
 	// A shard raises its epoch as it opens, which must not happen under a script.
 	for i := range partitions {
