@@ -121,7 +121,7 @@ func traitsDecide(t *testing.T, b *broker.Broker) {
 	list[5].Priority, list[5].DeliverAt = new(0), now+300
 	f.send(list...)
 	f.settle(queue.Accept, f.expect("urgent plain low soon")...)
-	if early := list[5].DeliverAt - time.Now().UnixMilli(); early > 1 {
+	if early := list[5].DeliverAt - time.Now().UnixMilli(); early > 0 {
 		t.Fatalf("a message came %d ms early", early)
 	}
 	if l := f.awaitDeadLetters(1)[0]; string(l.Value) != "expired" || l.Reason != "it expired" {
