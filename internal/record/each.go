@@ -48,6 +48,28 @@ func (b Batch) Each(visit func(Record) bool) error {
 	return b.each(records.bytes, visit)
 }
 
+// EachFrom is Each for the records at or after an offset.
+func (b Batch) EachFrom(offset int64, visit func(Record) bool) error {
+	if b.Count() != b.Offsets() {
+		return b.Each(func(r Record) bool { return r.Offset < offset || visit(r) })
+	}
+	records, err := b.expand()
+	if err != nil {
+		return err
+	}
+	defer records.release()
+	// No offset is missing, so earlier records can be passed by their lengths alone.
+	rest := records.bytes
+	for skip := offset - b.BaseOffset(); skip > 0 && len(rest) > 0; skip-- {
+		length, at := varint(rest, 0, maxVarint32Bytes)
+		if length < 1 || length > int64(len(rest)-at) {
+			return b.unreadable()
+		}
+		rest = rest[at+int(length):]
+	}
+	return b.each(rest, visit)
+}
+
 func (b Batch) each(records []byte, visit func(Record) bool) error {
 	for len(records) > 0 {
 		length, at := varint(records, 0, maxVarint32Bytes)

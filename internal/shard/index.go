@@ -41,6 +41,15 @@ func encodeChunk(b []byte, spans []span) []byte {
 }
 
 func decodeChunk(spans []span, b []byte) []span {
+	eachInChunk(b, func(s span) bool {
+		spans = append(spans, s)
+		return true
+	})
+	return spans
+}
+
+// eachInChunk decodes spans only until visit returns false, and reports whether it never did.
+func eachInChunk(b []byte, visit func(span) bool) bool {
 	r := varints{b: b}
 	s := span{peak: r.next()}
 	for len(r.b) > 0 {
@@ -51,9 +60,11 @@ func decodeChunk(spans []span, b []byte) []span {
 		s.appended += r.next()
 		s.at.Ledger += catalog.LedgerID(r.next())
 		s.at.Position += r.next()
-		spans = append(spans, s)
+		if !visit(s) {
+			return false
+		}
 	}
-	return spans
+	return true
 }
 
 func chunkKey(id partition.ID, spans []span) []byte {
@@ -64,10 +75,14 @@ func chunkKey(id partition.ID, spans []span) []byte {
 // offset, until it returns false.
 func (s *Shard) eachChunk(id partition.ID, offset int64, visit func([]span) bool) error {
 	var spans []span
-	err := scan(s.table, numberedKey(id, rowIndex, offset), rowKey(id, rowIndex+1), func(_, value []byte) bool {
-		spans = decodeChunk(spans[:0], value)
+	return s.scanIndex(id, offset, func(chunk []byte) bool {
+		spans = decodeChunk(spans[:0], chunk)
 		return visit(spans)
 	})
+}
+
+func (s *Shard) scanIndex(id partition.ID, offset int64, visit func(chunk []byte) bool) error {
+	err := scan(s.table, numberedKey(id, rowIndex, offset), rowKey(id, rowIndex+1), func(_, value []byte) bool { return visit(value) })
 	if err != nil {
 		return s.unreadable(err)
 	}
@@ -77,13 +92,8 @@ func (s *Shard) eachChunk(id partition.ID, offset int64, visit func([]span) bool
 // eachStored passes visit the table's spans that end after offset, until it
 // returns false.
 func (s *Shard) eachStored(id partition.ID, offset int64, visit func(span) bool) error {
-	return s.eachChunk(id, offset, func(spans []span) bool {
-		for _, sp := range spans {
-			if sp.end() > offset && !visit(sp) {
-				return false
-			}
-		}
-		return true
+	return s.scanIndex(id, offset, func(chunk []byte) bool {
+		return eachInChunk(chunk, func(sp span) bool { return sp.end() <= offset || visit(sp) })
 	})
 }
 

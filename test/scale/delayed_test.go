@@ -17,6 +17,7 @@ import (
 var (
 	lead       = flag.Duration("lead", 40*time.Second, "with -full, the time allowed for publishing the delayed messages")
 	batchBytes = flag.Int("batch", 16<<10, "the size of the delayed messages' batches; the default is the Java producer's")
+	dueEvery   = flag.Int("every", 25, "one in so many delayed messages comes due; it must divide 25,000")
 	seed       = flag.Uint64("seed", rand.Uint64(), "draws the delayed messages' times")
 )
 
@@ -25,7 +26,8 @@ var (
 // a random time in a window of 30 s. The rest have random times in the following day.
 // A message is as late as the moment at which the consumer has decoded it.
 func TestDelayedMessagesAreSmallAndPunctual(t *testing.T) {
-	const every, limitBytes = 25, 300 * mib
+	const limitBytes = 300 * mib
+	every := *dueEvery
 	r, n, window := newRig(t), sized(25_000, 10_000_000), sized(500*time.Millisecond, 30*time.Second)
 	t.Logf("seed %d", *seed)
 	random, began := rand.New(rand.NewPCG(*seed, 0)), time.Now()
@@ -56,9 +58,9 @@ func TestDelayedMessagesAreSmallAndPunctual(t *testing.T) {
 		got := r.receive(api.Receive{Max: api.MaxBatch})
 		now := time.Now()
 		for _, d := range got {
-			i := d.Offset / every
+			i := int(d.Offset) / every
 			late := now.Sub(time.UnixMilli(dueAt[i]))
-			if d.Offset%every != 0 || late < 0 || seen[i] {
+			if int(d.Offset)%every != 0 || late < 0 || seen[i] {
 				t.Fatalf("offset %d, due at %v, came early or twice at %v", d.Offset, d.DeliverAt, now)
 			}
 			lateness, seen[i] = append(lateness, late.Round(time.Millisecond)), true

@@ -66,10 +66,7 @@ func (c *Cursor) scan(s stretch, from int64, wanted func(offset int64) bool, vis
 	}
 	var nothing []Range
 	end, more := from, true
-	err = s.batch.Each(func(r record.Record) bool {
-		if r.Offset < from {
-			return true
-		}
+	err = s.batch.EachFrom(from, func(r record.Record) bool {
 		if r.Offset > end {
 			nothing = offsets.Append(nothing, Range{First: end, End: r.Offset})
 		}

@@ -50,9 +50,25 @@ func (t *Take) Next() (offset, count int64) {
 	}
 	c := t.seat.c
 	if count = from.NextOut(offset) - offset; c.selector != nil || t.seat.view.selector != nil || c.keys != nil && from.Len() > 1 {
-		return offset, max(count, from.Len()) // there is no knowing how many it will need
+		return offset, reach(from, offset, max(count, from.Len())) // there is no knowing how many it will need
 	}
-	return offset, min(int64(t.Want.Messages-t.Messages), from.Len())
+	return offset, reach(from, offset, min(int64(t.Want.Messages-t.Messages), from.Len()))
+}
+
+// reach cuts a read of count offsets short at the first wide gap in what is wanted.
+// Otherwise each of many scattered messages would cost a read large enough for all.
+func reach(wanted *offsets.Set, first, count int64) int64 {
+	const wideGap, maxRuns = 64, 64
+	for at, runs := first, 0; runs < maxRuns; runs++ {
+		end := wanted.NextOut(at)
+		if end-first >= count {
+			break
+		}
+		if at = wanted.NextIn(end); at-end > wideGap {
+			return end - first
+		}
+	}
+	return count
 }
 
 func (t *Take) next() (offset int64, from *offsets.Set) {
@@ -134,7 +150,7 @@ func (t *Take) leaseChosen(s stretch, first int64, from *offsets.Set) error {
 		}
 		if c.keys == nil {
 			chosen = offsets.Append(chosen, one)
-			return room > 0
+			return room > 0 && (from.Has(one.End) || from.NextIn(one.End) < s.End)
 		}
 		// Leasing a head may make another, so it cannot wait.
 		t.lease(one, s.batch)

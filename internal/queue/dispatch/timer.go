@@ -33,7 +33,12 @@ type timer struct {
 	expires    bool
 }
 
-func byTime(a, b timer) int { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.offset, b.offset)) }
+func byTime(a, b timer) int {
+	if a.at != b.at {
+		return cmp.Compare(a.at, b.at)
+	}
+	return cmp.Compare(a.offset, b.offset)
+}
 
 func (pg *page) due() int64 {
 	if len(pg.soon) > 0 {
