@@ -292,10 +292,12 @@ func (p *producer) round(first *lane, more bool) (failure error) {
 	var failed atomic.Bool
 	for i := range window {
 		r := &request{done: make(chan struct{})}
+		var histories []*history // a lane may be started afresh while r is in flight
 		for _, l := range lanes {
 			if i < len(l.unacked) {
 				r.appends = append(r.appends, partition.Append{ID: l.id, Batch: l.unacked[i].bytes, Strict: failed.Load()})
 				r.lanes, r.batches = append(r.lanes, l), append(r.batches, l.unacked[i])
+				histories = append(histories, l.history)
 			}
 		}
 		if len(r.appends) == 0 {
@@ -308,9 +310,9 @@ func (p *producer) round(first *lane, more bool) (failure error) {
 				if a.Err != nil {
 					failed.Store(true)
 				} else if wide && isolation != 0 && m.isolation.Load() == isolation && r.batches[j].madeAt.Equal(began) {
-					r.lanes[j].fail("node %d acknowledged %v while cut off from all others", m.id, r.batches[j])
+					histories[j].fail("node %d acknowledged %v while cut off from all others", m.id, r.batches[j])
 				}
-				p.settle(r.lanes[j].history, r.batches[j], a)
+				p.settle(histories[j], r.batches[j], a)
 			}
 			if a := r.appends[0]; a.Err == nil && a.Offset < end {
 				p.count("duplicate recognised")
