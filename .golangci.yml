@@ -33,7 +33,7 @@ linters:
       # from internal/; a test may wire up whatever it needs.
       rules:
         base:
-          files: ["**/internal/memory/**", "**/internal/record/**", "**/internal/partition/**", "**/internal/rpc/**", "**/internal/meta/**", "**/internal/version/**", "**/internal/words/**", "**/internal/disk/**", "**/internal/clock/**", "**/internal/message/**", "**/internal/selector/**", "**/internal/expr/**", "**/internal/expr/**", "!$test"]
+          files: ["**/internal/memory/**", "**/internal/record/**", "**/internal/partition/**", "**/internal/rpc/**", "**/internal/meta/**", "**/internal/version/**", "**/internal/words/**", "**/internal/disk/**", "**/internal/clock/**", "**/internal/message/**", "**/internal/selector/**", "**/internal/expr/**", "**/internal/access/**", "!$test"]
           list-mode: lax
           deny: &internal [{pkg: github.com/millrace-io/millrace/internal, desc: not a layer below this one}]
           allow:
@@ -48,11 +48,12 @@ linters:
             - &version github.com/millrace-io/millrace/internal/version
             - &words github.com/millrace-io/millrace/internal/words
             - &disk github.com/millrace-io/millrace/internal/disk
+            - &access github.com/millrace-io/millrace/internal/access
         catalog:
           files: ["**/internal/catalog/**", "**/internal/roster/**", "!$test"]
           list-mode: lax
           deny: *internal
-          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, &catalog github.com/millrace-io/millrace/internal/catalog]
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *access, &catalog github.com/millrace-io/millrace/internal/catalog]
         store:
           files: ["**/internal/frame/**", "**/internal/store/**", "**/internal/member/**", "!$test"]
           list-mode: lax
@@ -87,7 +88,7 @@ linters:
           files: ["**/internal/broker/**", "!$test"]
           list-mode: lax
           deny: *internal
-          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, &group github.com/millrace-io/millrace/internal/group, &txn github.com/millrace-io/millrace/internal/txn, *tenure, *queue, *message, *selector, *route, &temporary github.com/millrace-io/millrace/internal/temporary]
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *access, *catalog, &group github.com/millrace-io/millrace/internal/group, &txn github.com/millrace-io/millrace/internal/txn, *tenure, *queue, *message, *selector, *route, &temporary github.com/millrace-io/millrace/internal/temporary]
         operator:
           files: ["**/internal/operator/**", "!$test"]
           list-mode: lax
@@ -102,12 +103,12 @@ linters:
           files: ["**/internal/webhook/**", "!$test"]
           list-mode: lax
           deny: *internal
-          allow: [*catalog, *message, *queue, *broker]
+          allow: [*access, *catalog, *message, *queue, *broker]
         protocol:
           files: ["**/internal/protocol/**", "!$test"]
           list-mode: lax
           deny: *internal
-          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *api, *catalog, *tenure, *group, *txn, *queue, *temporary, *message, *selector, *broker, &operator github.com/millrace-io/millrace/internal/operator]
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *access, *api, *catalog, *tenure, *group, *txn, *queue, *temporary, *message, *selector, *broker, &operator github.com/millrace-io/millrace/internal/operator]
         node:
           files: ["**/internal/node/**", "!$test"]
           deny: [{pkg: github.com/millrace-io/millrace/internal/cli, desc: a higher layer}]

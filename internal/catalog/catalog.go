@@ -45,6 +45,8 @@ type Catalog struct {
 	Subscriptions *Table[string, *Subscription]
 	Patterns      *Table[string, Pattern]
 
+	Tenancy
+
 	classes  *Table[string, Class]
 	counters *Table[string, counter]
 	tables   map[string]table
@@ -92,6 +94,7 @@ func Load(ctx context.Context, store meta.Store, logger *slog.Logger) (*Catalog,
 	c.Patterns = newTable(c, "patterns", Pattern.Key)
 	c.classes = newTable(c, "classes", Class.String)
 	c.counters = newTable(c, "counters", func(n counter) string { return n.Name })
+	c.openTenancy()
 	c.Nodes.changed = c.indexNode
 	c.Ledgers.changed = c.indexLedger
 	c.Shards.changed = c.indexShard
