@@ -39,6 +39,9 @@ func AddFlags(set *pflag.FlagSet) *Flags {
 	f := &Flags{values: map[string]*flagValue{}}
 	for _, s := range settings {
 		f.values[s.name] = &flagValue{shape: s.shape}
+		if s.shape == hidden {
+			continue
+		}
 		if flag := set.VarPF(f.values[s.name], s.name, "", s.usage); s.shape == boolean {
 			flag.NoOptDefVal = "true"
 		}
@@ -61,6 +64,9 @@ func (f *Flags) Load(getenv func(string) string) (Config, error) {
 	}
 	for _, s := range settings {
 		if text := getenv(variable(s.name)); text != "" {
+			if file := variable(s.name + "-file"); s.shape == hidden && getenv(file) != "" {
+				return c, fmt.Errorf("set %s or %s, not both", variable(s.name), file)
+			}
 			values := []string{text}
 			if s.shape == paths {
 				values = filepath.SplitList(text)

@@ -21,6 +21,7 @@ const (
 	words         // a list, with commas between in a flag or variable
 	paths         // a list; repeated as a flag, and like PATH as a variable
 	pairs         // NAME=VALUE, merged by name across flags, variables and the file
+	hidden        // a secret: single, and not a flag
 )
 
 // setting is one flag, variable and key. set is called with all its values
