@@ -33,7 +33,7 @@ linters:
       # from internal/; a test may wire up whatever it needs.
       rules:
         base:
-          files: ["**/internal/memory/**", "**/internal/record/**", "**/internal/partition/**", "**/internal/rpc/**", "**/internal/meta/**", "**/internal/version/**", "**/internal/words/**", "**/internal/disk/**", "**/internal/clock/**", "**/internal/message/**", "**/internal/selector/**", "**/internal/expr/**", "**/internal/access/**", "!$test"]
+          files: ["**/internal/memory/**", "**/internal/record/**", "**/internal/partition/**", "**/internal/rpc/**", "**/internal/meta/**", "**/internal/version/**", "**/internal/words/**", "**/internal/disk/**", "**/internal/clock/**", "**/internal/message/**", "**/internal/selector/**", "**/internal/expr/**", "**/internal/access/**", "**/internal/secret/**", "**/internal/certs/**", "!$test"]
           list-mode: lax
           deny: &internal [{pkg: github.com/millrace-io/millrace/internal, desc: not a layer below this one}]
           allow:
@@ -49,6 +49,8 @@ linters:
             - &words github.com/millrace-io/millrace/internal/words
             - &disk github.com/millrace-io/millrace/internal/disk
             - &access github.com/millrace-io/millrace/internal/access
+            - &secret github.com/millrace-io/millrace/internal/secret
+            - &certs github.com/millrace-io/millrace/internal/certs
         catalog:
           files: ["**/internal/catalog/**", "**/internal/roster/**", "!$test"]
           list-mode: lax
@@ -104,11 +106,16 @@ linters:
           list-mode: lax
           deny: *internal
           allow: [*access, *catalog, *message, *queue, *broker]
+        login:
+          files: ["**/internal/login/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow: [*meta, *access, *secret, *catalog]
         protocol:
           files: ["**/internal/protocol/**", "!$test"]
           list-mode: lax
           deny: *internal
-          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *access, *api, *catalog, *tenure, *group, *txn, *queue, *temporary, *message, *selector, *broker, &operator github.com/millrace-io/millrace/internal/operator]
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *access, *api, *catalog, *tenure, *group, *txn, *queue, *temporary, *message, *selector, *secret, *broker, github.com/millrace-io/millrace/internal/login, &operator github.com/millrace-io/millrace/internal/operator]
         node:
           files: ["**/internal/node/**", "!$test"]
           deny: [{pkg: github.com/millrace-io/millrace/internal/cli, desc: a higher layer}]
