@@ -36,6 +36,23 @@ type Status struct {
 	Repair   Repair   `json:"repair"`
 	Shards   Shards   `json:"shards"`
 	Nodes    []Node   `json:"nodes"`
+	// Pins has each tenant that is pinned to a pool.
+	Pins []PinStatus `json:"pins,omitempty"`
+}
+
+// PinStatus is the nodes that a pinned tenant may use.
+type PinStatus struct {
+	Tenant  string     `json:"tenant"`
+	Brokers PoolStatus `json:"brokers"`
+	Storage PoolStatus `json:"storage"`
+}
+
+// PoolStatus counts a pool's nodes of one role. With no name, it is those that
+// are shared.
+type PoolStatus struct {
+	Pool  string `json:"pool,omitempty"`
+	Nodes int    `json:"nodes"`
+	Up    int    `json:"up"`
 }
 
 // Finding is something that an operator should know, and what to do about it.

@@ -46,6 +46,8 @@ type Catalog struct {
 	Patterns      *Table[string, Pattern]
 
 	Tenancy
+	Quotas *Table[string, Quota]
+	Pins   *Table[string, Pin]
 
 	classes  *Table[string, Class]
 	counters *Table[string, counter]
@@ -67,6 +69,10 @@ type Catalog struct {
 	topicObservers []func(before, after *Topic)
 
 	subscriptionsByTopic map[partition.TopicID][]*Subscription
+
+	pools          Pools
+	metered        *Metered
+	quotaObservers []func(Quota)
 }
 
 // Load reads the catalog and keeps it current until Close.
@@ -95,6 +101,9 @@ func Load(ctx context.Context, store meta.Store, logger *slog.Logger) (*Catalog,
 	c.classes = newTable(c, "classes", Class.String)
 	c.counters = newTable(c, "counters", func(n counter) string { return n.Name })
 	c.openTenancy()
+	c.Quotas = newTable(c, "quotas", func(q Quota) string { return q.Key() })
+	c.Pins = newTable(c, "pins", func(p Pin) string { return p.Tenant })
+	c.Quotas.changed, c.Pins.changed = c.indexQuota, c.indexPin
 	c.Nodes.changed = c.indexNode
 	c.Ledgers.changed = c.indexLedger
 	c.Shards.changed = c.indexShard

@@ -72,6 +72,9 @@ type Class struct {
 	Replicas   int        `json:"replicas"`
 	Durability Durability `json:"durability"`
 	Pool       string     `json:"pool,omitempty"`
+	// Tenant is set for topics created while their tenant was pinned. They share
+	// no shard or ledger with another tenant's, and go wherever its Pin says.
+	Tenant string `json:"tenant,omitempty"`
 }
 
 // Admits reports whether a node may own the class's shards or hold its ledgers.
@@ -82,6 +85,9 @@ func (c Class) Admits(node Node) bool { return c.Pool == "" || c.Pool == node.Po
 var DefaultClass = Class{Replicas: 3, Durability: Sync}
 
 func (c Class) String() string {
+	if c.Tenant != "" {
+		return fmt.Sprintf("%d-%s@%s", c.Replicas, c.Durability, c.Tenant)
+	}
 	if c.Pool != "" {
 		return fmt.Sprintf("%d-%s-%s", c.Replicas, c.Durability, c.Pool)
 	}

@@ -85,5 +85,24 @@ func (a *app) printStatus(s api.Status) error {
 	figures.add("Shards", fmt.Sprintf("%d of %d serving", s.Shards.Serving, s.Shards.Total))
 	figures.add("Ledgers", fmt.Sprintf("%d, with %s sealed; %d short of replicas", s.Data.Total.Ledgers, byteSize(s.Data.Total.Bytes), s.Data.Underreplicated.Ledgers))
 	figures.add("Seen from", fmt.Sprint("node ", s.NodeID))
-	return a.printTables(figures, nodeTable(s.Nodes...))
+	tables := []*table{figures, nodeTable(s.Nodes...)}
+	if len(s.Pins) > 0 {
+		pins := newTable("PINNED TENANT", "BROKERS", "STORAGE")
+		for _, p := range s.Pins {
+			pins.add(p.Tenant, poolHealth(p.Brokers), poolHealth(p.Storage))
+		}
+		tables = append(tables, pins)
+	}
+	return a.printTables(tables...)
+}
+
+func poolHealth(p api.PoolStatus) string {
+	return fmt.Sprintf("%s, %d of %d up", poolName(p.Pool), p.Up, p.Nodes)
+}
+
+func poolName(pool string) string {
+	if pool == "" {
+		return "shared"
+	}
+	return "pool " + pool
 }

@@ -45,14 +45,19 @@ func (b *balancer) pass(ctx context.Context, term meta.Condition) error {
 	if time.Now().Before(b.resumeAt) {
 		return nil
 	}
+	pools := b.Catalog.Pools()
 	for class, shards := range rings {
-		r := ring{shards: shards, waiting: slices.ContainsFunc(expected, class.Admits), tuning: b.Tuning}
+		admitted := func(n catalog.Node) bool { return pools.MayLead(class, n) }
+		r := ring{shards: shards, waiting: slices.ContainsFunc(expected, admitted), tuning: b.Tuning}
 		for _, n := range present {
-			if class.Admits(n) {
+			if admitted(n) {
 				r.brokers = append(r.brokers, n.ID)
+			} else if class.Durability == catalog.Memory {
+				// A change of pin is no reason to lose a shard's messages.
+				r.shards = slices.DeleteFunc(r.shards, func(s loaded) bool { return s.Owner == n.ID })
 			}
 		}
-		if len(r.brokers) == 0 {
+		if len(r.brokers) == 0 || len(r.shards) == 0 {
 			continue
 		}
 		if a, ok := b.choose(class, r); ok {

@@ -72,7 +72,7 @@ func (f *failover) takeOver(ctx context.Context, term meta.Condition, s catalog.
 	if len(candidates) == 0 {
 		// A draining broker is better than none.
 		for _, n := range f.Router.Brokers() {
-			if !isOwner(n.ID) && s.Value.Class.Admits(n) && f.Members.Available(n.ID) {
+			if !isOwner(n.ID) && f.Catalog.Pools().MayLead(s.Value.Class, n) && f.Members.Available(n.ID) {
 				candidates = append(candidates, n.ID)
 			}
 		}

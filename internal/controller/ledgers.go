@@ -80,10 +80,10 @@ func (d *ledgerDuty) review() (edits []edit) {
 }
 
 func (d *ledgerDuty) home(class catalog.Class) *home {
-	h := &home{disks: d.Ledgers.Disks(class), lasting: map[catalog.DiskID]bool{}}
+	h := &home{disks: d.Ledgers.AllDisks(class), lasting: map[catalog.DiskID]bool{}}
 	h.width, _ = d.Ledgers.Width(class)
 	for _, disk := range h.disks {
-		h.lasting[disk.ID] = !disk.Node.Draining && d.Members.DownFor(disk.Node.ID) < d.Tuning.RepairPatience
+		h.lasting[disk.ID] = !disk.Barred && !disk.Node.Draining && d.Members.DownFor(disk.Node.ID) < d.Tuning.RepairPatience
 	}
 	h.zones = ledger.Zones(ledger.Spread(nil, h.disks, h.width, 0, ledger.Disk.Fit))
 	return h

@@ -20,21 +20,27 @@ type Disk struct {
 	Live bool
 	// Shaky is set if the node is shutting down, or the disk has just failed us.
 	Shaky bool
+	// Barred is set if the class may not use the disk's pool. Replicas that are
+	// there already still count, until they have been moved.
+	Barred bool
 }
 
 // Fit reports whether the disk should be given new replicas.
-func (d Disk) Fit() bool { return d.Live && !d.Shaky && !d.Full && !d.Node.Draining }
+func (d Disk) Fit() bool { return d.Live && !d.Shaky && !d.Full && !d.Node.Draining && !d.Barred }
 
 // Disks returns the disks that may hold ledgers of a class.
 func (c *Client) Disks(class catalog.Class) []Disk {
+	return slices.DeleteFunc(c.AllDisks(class), func(d Disk) bool { return d.Barred })
+}
+
+// AllDisks is Disks, with those that are barred to the class.
+func (c *Client) AllDisks(class catalog.Class) []Disk {
 	var disks []Disk
+	pools := c.Catalog.Pools()
 	for _, n := range c.Catalog.Nodes.All() {
 		node := n.Value
-		if !class.Admits(node) {
-			continue
-		}
 		for _, id := range node.Disks {
-			d := Disk{ID: id, Node: node, Shaky: !c.Members.Available(node.ID) || c.shunned(id)}
+			d := Disk{ID: id, Node: node, Shaky: !c.Members.Available(node.ID) || c.shunned(id), Barred: !pools.MayStore(class, node)}
 			if s := c.local(id); s != nil {
 				d.Space, d.Live = s.Space(), true
 			} else if node.ID != c.Members.Self && c.Members.Live(node.ID) {
@@ -66,15 +72,15 @@ func (c *Client) Width(class catalog.Class) (replicas, quorum int) {
 	return replicas, replicas/2 + 1
 }
 
-// Spread adds to chosen, until it has n, disks that pass ok: each on a node of
-// its own, and in the zone least used so far. Among equals it takes the node
-// near, and otherwise draws by free space, so that new disks fill first.
+// Spread adds to chosen, until it has n, disks that pass ok and are not barred:
+// each on a node of its own, and in the zone least used so far. Among equals it
+// takes the node near, and otherwise draws by free space, so that new disks fill first.
 func Spread(chosen, disks []Disk, n int, near catalog.NodeID, ok func(Disk) bool) []Disk {
 	for len(chosen) < n {
 		var best Disk
 		var bestRank []float64
 		for _, d := range disks {
-			if !ok(d) || slices.ContainsFunc(chosen, func(o Disk) bool { return o.Node.ID == d.Node.ID }) {
+			if d.Barred || !ok(d) || slices.ContainsFunc(chosen, func(o Disk) bool { return o.Node.ID == d.Node.ID }) {
 				continue
 			}
 			inZone := count(chosen, func(o Disk) bool { return o.Node.Zone == d.Node.Zone })
@@ -118,6 +124,7 @@ func (c *Client) place(class catalog.Class, disks []Disk) (chosen []Disk, quorum
 func better(a, b []Disk) bool {
 	merit := func(disks []Disk) []int {
 		return []int{
+			-count(disks, func(d Disk) bool { return d.Barred }),
 			-count(disks, func(d Disk) bool { return d.Full }),
 			-count(disks, func(d Disk) bool { return d.Shaky }),
 			len(disks),

@@ -59,7 +59,7 @@ func (l *Log) supervise() {
 // one can still be written.
 func (l *Log) review() (due, quorate bool) {
 	class := l.chain.shard.Class
-	disks := l.client.Disks(class)
+	disks := l.client.AllDisks(class)
 	w := l.current.Load()
 	if l.chain.finished.Load() {
 		return false, true

@@ -54,7 +54,7 @@ func (s *survey) describe(n *node) api.Node {
 		}
 	}
 	if n.Draining && d.Shards > 0 && !s.hasOtherBroker(n) {
-		d.DrainBlocked = "no other broker is up and staying to take its shards"
+		d.DrainBlocked = "no other broker that may take its shards is up and staying"
 	}
 	return d
 }
@@ -71,8 +71,13 @@ func (s *survey) whyStuck(h held) string {
 	return ""
 }
 
+// hasOtherBroker reports whether each of a node's shards has somewhere to go.
 func (s *survey) hasOtherBroker(n *node) bool {
-	return slices.ContainsFunc(s.nodes, func(o *node) bool { return o != n && o.up && o.Broker && !o.Draining })
+	return !slices.ContainsFunc(s.shards, func(sh shard) bool {
+		return sh.Owner == n.ID && !slices.ContainsFunc(s.nodes, func(o *node) bool {
+			return o != n && o.up && !o.Draining && s.pools.MayLead(sh.Class, o.Node)
+		})
+	})
 }
 
 func unknownNode(id catalog.NodeID) error { return fmt.Errorf("node %d: %w", id, ErrUnknownNode) }
@@ -180,7 +185,7 @@ func (s *survey) removal(n *node, acceptLoss bool) (api.Removal, error) {
 	}
 	switch {
 	case n.up && r.Node.Shards > 0 && !s.hasOtherBroker(n):
-		return r, unsafef("node %d is the only broker that is up and staying; add one first", n.ID)
+		return r, unsafef("node %d is the only broker that is up and staying for some of its shards; add one first", n.ID)
 	case n.up && !n.Draining:
 		// Otherwise it could be given the only replica of something after this check.
 		return r, unsafef("node %d is running; run `millrace node drain %d` first", n.ID, n.ID)

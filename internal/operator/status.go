@@ -45,6 +45,7 @@ func (s *survey) status(quorum bool) api.Status {
 	r.checkShards()
 	r.checkData()
 	r.checkRepair()
+	r.checkPools()
 	slices.SortStableFunc(r.Findings, func(a, b api.Finding) int {
 		return slices.Index(gravestFirst, a.State) - slices.Index(gravestFirst, b.State)
 	})
@@ -132,7 +133,7 @@ func (r *report) checkWrites() {
 	for _, name := range r.sortedClasses() {
 		c := r.classes[name]
 		if roomy := c.count(func(d ledger.Disk) bool { return d.Live && !d.Full }); roomy < c.quorum {
-			r.find(api.Impaired, "", "Publishes to topics of class %s are not acknowledged: each must reach %s, and %d can take it.",
+			r.find(api.Impaired, r.storageAdvice(name), "Publishes to topics of class %s are not acknowledged: each must reach %s, and %d can take it.",
 				name, words.Count(c.quorum, "storage node"), roomy)
 		}
 	}
@@ -175,8 +176,8 @@ func (r *report) checkShards() {
 		outlook := "Another broker is about to take over."
 		if !r.Metadata.Quorum {
 			outlook = "A take-over needs the metadata store."
-		} else if len(r.nodesThat(func(n *node) bool { return n.up && n.Broker })) == 0 {
-			outlook = "No broker is running to take over."
+		} else if i := slices.IndexFunc(r.shards, func(o shard) bool { return o.Owner == sh.Owner && !r.mayTakeOver(o.Class) }); i >= 0 {
+			outlook = r.noTaker(r.shards[i].Class)
 		}
 		r.find(api.Impaired, "", "The partitions of %s are not served: their owner, node %d, is unreachable. %s",
 			words.List("shard", orphans[sh.Owner]), sh.Owner, outlook)

@@ -17,6 +17,8 @@ type survey struct {
 	byDisk           map[catalog.DiskID]*node
 	shards           []shard
 	classes          map[catalog.Class]class
+	pools            catalog.Pools
+	pins             []catalog.Pin
 	// ledgers is those that hold something that a shard needs.
 	ledgers []held
 }
@@ -51,7 +53,10 @@ func (o *Operator) survey() *survey {
 	cat, members := o.catalog, o.Ledgers.Members
 	s := &survey{
 		self: members.Self, controller: cat.Controller.Get(catalog.Only).Value.Node,
-		byDisk: map[catalog.DiskID]*node{}, classes: map[catalog.Class]class{},
+		byDisk: map[catalog.DiskID]*node{}, classes: map[catalog.Class]class{}, pools: cat.Pools(),
+	}
+	for _, pin := range cat.Pins.All() {
+		s.pins = append(s.pins, pin.Value)
 	}
 	voters := o.Roster.Voters()
 	for _, record := range cat.Nodes.All() {

@@ -104,8 +104,9 @@ func (r *Router) Brokers() (brokers []catalog.Node) {
 
 // Candidates returns the brokers that may be given a class's shards, in order of id.
 func (r *Router) Candidates(class catalog.Class) (ids []catalog.NodeID) {
+	pools := r.catalog.Pools()
 	for _, n := range r.Brokers() {
-		if class.Admits(n) && !n.Draining && r.members.Available(n.ID) {
+		if pools.MayLead(class, n) && !n.Draining && r.members.Available(n.ID) {
 			ids = append(ids, n.ID)
 		}
 	}

@@ -38,6 +38,7 @@ func (s *Shard) flush() (frame.Address, error) {
 			id := snap.part.id
 			value = snap.head.encode(value[:0])
 			c.set(rowKey(id, rowHead), value)
+			s.noteStored(id, snap.head.bytes)
 			for chunk := range slices.Chunk(snap.spans, chunkSpans) {
 				value = encodeChunk(value[:0], chunk)
 				c.set(chunkKey(id, chunk), value)

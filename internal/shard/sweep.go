@@ -236,6 +236,7 @@ func (s *Shard) remove(id partition.ID) error {
 	if busy {
 		return nil
 	}
+	s.noteStored(id, 0)
 	why := expired
 	if !s.record.Range.Contains(id.Point()) {
 		why = foreign

@@ -26,6 +26,7 @@ const (
 type upkeep struct {
 	usage usage
 	sweep sweep
+	tally tally
 	// savedBytes is what Shard.loggedBytes was at the last checkpoint.
 	savedBytes, replayedBytes int64
 
@@ -108,6 +109,9 @@ func (s *Shard) step(ctx context.Context) error {
 		s.startCompaction(ctx, limitBytes)
 		idle := time.Since(u.savedAt) >= idleCheckpointTime && s.tailBytes()+unsaved > 0
 		due = due || idle || s.holdsWaste()
+	}
+	if err := s.tallyStep(); err != nil {
+		s.logger.Warn("counting stored bytes will be tried again", "error", err)
 	}
 	if time.Since(u.evictedAt) >= evictInterval {
 		u.evictedAt = time.Now()
