@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"maps"
 	"os"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -52,10 +51,7 @@ func (a *app) newLogger(settings config.Config) *slog.Logger {
 }
 
 func (a *app) serve(ctx context.Context, settings config.Config) error {
-	// Go does not see a container's limit, and would be killed before it collected.
-	if limit := node.ContainerMemory(); limit > 0 && os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(limit / 10 * 8)
-	}
+	node.LimitMemory()
 	logger := a.newLogger(settings)
 	n, err := node.Start(ctx, settings, logger)
 	if err != nil {

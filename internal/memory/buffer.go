@@ -23,6 +23,8 @@ type Buffer struct {
 
 	refs    atomic.Int32
 	charged *Pool
+	// unmap is set if Bytes lies outside the Go heap.
+	unmap func()
 }
 
 // HugeBytes is the size of a huge page, and the best size for a buffer that is
@@ -106,17 +108,26 @@ func (b *Buffer) Release() {
 	case refs < 0:
 		panic("memory: buffer released more often than held")
 	}
-	if b.charged != nil {
-		b.charged.Release(int64(cap(b.Bytes)))
+	// The next claimant should find these bytes idle or gone.
+	if pool := b.charged; pool != nil {
+		defer pool.Release(int64(cap(b.Bytes)))
 		b.charged = nil
 	}
 	if cap(b.Bytes) > maxRecycledBytes {
-		discard(b.Bytes[:cap(b.Bytes)])
-		runtime.KeepAlive(b) // and so its mapping
+		b.free()
 		return
 	}
 	class, _ := sizeClass(cap(b.Bytes))
 	recycled[class].Put(b)
+}
+
+// free gives back an idle buffer's pages now. The collector sees none of their
+// weight, so it could be minutes before it did.
+func (b *Buffer) free() {
+	if b.unmap != nil {
+		b.unmap()
+	}
+	runtime.KeepAlive(b) // or its cleanup could unmap them too
 }
 
 // Aligned reports whether b's address and length suit direct I/O.

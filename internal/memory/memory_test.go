@@ -2,8 +2,12 @@ package memory
 
 import (
 	"context"
+	"strconv"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 )
 
 func TestBuffersAreAlignedAndWasteLittle(t *testing.T) {
@@ -54,7 +58,7 @@ func TestAClaimLargerThanThePoolRunsAlone(t *testing.T) {
 
 func TestLargeClaimsTakeTurnsAndLeaveHalfForOthers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		pool := NewBudget(200).Requests
+		pool := NewBudget(400).Reads
 		if !pool.TryAcquire(90) {
 			t.Fatal("an empty pool refused a large claim")
 		}
@@ -69,4 +73,68 @@ func TestLargeClaimsTakeTurnsAndLeaveHalfForOthers(t *testing.T) {
 			t.Fatalf("got %v with %d bytes taken", err, pool.Used())
 		}
 	})
+}
+
+func TestALargeRequestAndALargeReadTakeTurns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		budget := NewBudget(800)
+		budget.Requests.TryAcquire(500)
+		granted := make(chan error, 1)
+		go func() { granted <- budget.Reads.Acquire(context.Background(), 500) }()
+		synctest.Wait()
+		if len(granted) != 0 || budget.Requests.Waiting() != 1 || !budget.Expansions.TryAcquire(500) {
+			t.Fatal("the read did not wait, or the request does not know of it, or cannot be expanded")
+		}
+		budget.Requests.Release(500)
+		if err := <-granted; err != nil {
+			t.Fatal(err)
+		}
+	})
+}
+
+// Each worker holds its bytes for a millisecond, again and again.
+func TestClaimantsGetEqualBytesWhateverTheirClaims(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pool := NewPool(100)
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+		defer cancel()
+		var workers sync.WaitGroup
+		var given [3]atomic.Int64
+		for i, c := range []struct{ workers, bytes int64 }{{200, 10}, {3, 40}, {20, 5}} {
+			ctx := WithClaimant(ctx, func() string { return strconv.Itoa(i) })
+			for range c.workers {
+				workers.Go(func() {
+					for ctx.Err() == nil && pool.Acquire(ctx, c.bytes) == nil {
+						given[i].Add(c.bytes)
+						time.Sleep(time.Millisecond)
+						pool.Release(c.bytes)
+					}
+				})
+			}
+		}
+		workers.Wait()
+		a, b, c := given[0].Load(), given[1].Load(), given[2].Load()
+		if min(a, b, c) < max(a, b, c)*95/100 || a+b+c < 100*10_000/2 {
+			t.Errorf("the claimants were given %d, %d and %d bytes", a, b, c)
+		}
+		if pool.Waiting() != 0 || !pool.TryAcquire(100) {
+			t.Error("claims that were given up still count")
+		}
+	})
+}
+
+func TestIdleBuffersMakeRoomForOtherSizes(t *testing.T) {
+	for size := HugeBytes; size <= maxRecycledBytes; size *= 2 {
+		var held []*Buffer
+		for range DefaultBudgetBytes / 2 / size {
+			held = append(held, Get(size))
+		}
+		for _, b := range held {
+			b.Release()
+		}
+	}
+	// A few idle buffers are private to each processor.
+	if got := MappedBytes(); got >= 2*DefaultBudgetBytes {
+		t.Errorf("%d MiB is mapped, though no more than half the budget was ever in use", got>>20)
+	}
 }

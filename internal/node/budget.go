@@ -2,8 +2,10 @@ package node
 
 import (
 	"io/fs"
+	"math"
 	"os"
 	"path"
+	"runtime/debug"
 	"strconv"
 	"strings"
 
@@ -13,11 +15,28 @@ import (
 	"github.com/millrace-io/millrace/internal/memory"
 )
 
-const defaultBudgetBytes = 256 << 20
+// goLimitBytes is GOMEMLIMIT, read before LimitMemory changes it.
+var goLimitBytes = debug.SetMemoryLimit(-1)
 
-// ContainerMemory returns the tightest cgroup memory limit on this process, or 0
-// if there is none.
-func ContainerMemory() int64 { return cgroupLimit(os.DirFS("/")) }
+// allowedBytes returns the lesser of GOMEMLIMIT and the tightest cgroup memory
+// limit on this process, or 0 if there is neither.
+func allowedBytes() int64 {
+	limit := cgroupLimit(os.DirFS("/"))
+	if goLimitBytes < math.MaxInt64 && (limit == 0 || goLimitBytes < limit) {
+		return goLimitBytes
+	}
+	return limit
+}
+
+// LimitMemory holds the process to GOMEMLIMIT, or else to four fifths of its
+// container, whose limit Go does not see. Only a program's owner should call it.
+func LimitMemory() {
+	if goLimitBytes < math.MaxInt64 {
+		memory.LimitProcess(goLimitBytes)
+	} else if limit := allowedBytes(); limit > 0 && os.Getenv("GOMEMLIMIT") != "off" {
+		memory.LimitProcess(limit / 10 * 8)
+	}
+}
 
 func cgroupLimit(root fs.FS) (tightest int64) {
 	groups, _ := fs.ReadFile(root, "proc/self/cgroup") // absent but on Linux
@@ -52,13 +71,16 @@ func budgetBytes(chosen, containerBytes int64) int64 {
 	case chosen > 0:
 		return chosen
 	case containerBytes > 0:
-		return max(config.MinMemoryBytes, min(defaultBudgetBytes, containerBytes/4))
+		return max(config.MinMemoryBytes, min(memory.DefaultBudgetBytes, containerBytes/4))
 	}
-	return defaultBudgetBytes
+	return memory.DefaultBudgetBytes
 }
 
 func registerBudget(registry prometheus.Registerer, budget *memory.Budget) {
-	for name, pool := range map[string]*memory.Pool{"requests": budget.Requests, "tail": budget.Tail, "reads": budget.Reads} {
+	registry.MustRegister(prometheus.NewGaugeFunc(
+		prometheus.GaugeOpts{Name: "millrace_memory_mapped_bytes", Help: "Buffers outside the Go heap, in use or idle."},
+		func() float64 { return float64(memory.MappedBytes()) }))
+	for name, pool := range map[string]*memory.Pool{"requests": budget.Requests, "expansions": budget.Expansions, "tail": budget.Tail, "reads": budget.Reads} {
 		gauge := func(metric, help string, read func() int64) {
 			options := prometheus.GaugeOpts{Name: metric, Help: help, ConstLabels: prometheus.Labels{"pool": name}}
 			registry.MustRegister(prometheus.NewGaugeFunc(options, func() float64 { return float64(read()) }))

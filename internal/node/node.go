@@ -142,11 +142,12 @@ func (n *Node) start(ctx context.Context) error {
 		return err
 	}
 
-	budget := memory.NewBudget(budgetBytes(n.config.MemoryBytes, ContainerMemory()))
+	budget := memory.NewBudget(budgetBytes(n.config.MemoryBytes, allowedBytes()))
+	budget.Adopt()
 	registerBudget(n.metrics, budget)
 	core, err := n.startCore(ctx, CoreConfig{
 		Self: n.describeSelf(), Catalog: n.roster.Catalog, Server: n.peers, Client: n.roster.Client,
-		DiskDirs: disks, MemoryTopicsBytes: budgetBytes(n.config.MemoryTopicsBytes, ContainerMemory()),
+		DiskDirs: disks, MemoryTopicsBytes: budgetBytes(n.config.MemoryTopicsBytes, allowedBytes()),
 		Budget: budget, Logger: n.logger, Metrics: n.metrics,
 	})
 	if err != nil {

@@ -27,6 +27,15 @@ var codecs = [...]struct {
 	4: {"zstd", decodeZstd, encodeZstd},
 }
 
+// decoderBytes is about what a decoder holds while it works. LZ4's holds two
+// blocks, of the size that the frame states.
+func decoderBytes(id int, source []byte) int64 {
+	if codecs[id].name == "lz4" && len(source) > 5 {
+		return 2 << (8 + 2*(source[5]>>4&7))
+	}
+	return 256 << 10
+}
+
 var errFraming = errors.New("the data is not one whole frame")
 
 // drain reads all of r.

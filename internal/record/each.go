@@ -40,7 +40,7 @@ func (r Record) EachHeader(visit func(name, value []byte)) {
 // Each passes visit the records of a valid batch, until it returns false. visit
 // must not wait, since the room in which batches expand is shared.
 func (b Batch) Each(visit func(Record) bool) error {
-	records, err := b.expand()
+	records, err := b.expand(MaxExpandedBytes)
 	if err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ func (b Batch) EachFrom(offset int64, visit func(Record) bool) error {
 	if b.Count() != b.Offsets() {
 		return b.Each(func(r Record) bool { return r.Offset < offset || visit(r) })
 	}
-	records, err := b.expand()
+	records, err := b.expand(MaxExpandedBytes)
 	if err != nil {
 		return err
 	}
@@ -130,7 +130,7 @@ func (b Batch) Search(timestamp, minOffset int64) (offset, recordTimestamp int64
 // that is all of them, and nil if it is none. Records keep their offsets, and
 // the batch its span of offsets, its producer and its codec.
 func (b Batch) Filter(keep func(Record) bool) (Batch, error) {
-	records, err := b.expand()
+	records, err := b.expand(MaxExpandedBytes)
 	if err != nil {
 		return nil, err
 	}

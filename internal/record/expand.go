@@ -4,23 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 
 	"github.com/millrace-io/millrace/internal/memory"
 )
 
-const (
-	// MaxExpandedBytes is the most that a compressed batch's records may
-	// occupy once expanded.
-	MaxExpandedBytes = 128 << 20
-	// decoderBytes is what the hungriest decoder, LZ4's, holds while it works.
-	decoderBytes = 8 << 20
-)
-
-// expansions bounds the memory of all expansions in the process. It is apart
-// from a node's budget because callers already hold some of that, and would
-// deadlock waiting for more. No holder waits for anything, so a turn comes soon.
-var expansions = memory.NewPool(MaxExpandedBytes + int64(runtime.GOMAXPROCS(0))*2*decoderBytes)
+// MaxExpandedBytes is the most that a compressed batch's records may occupy once
+// expanded. A node with a smaller memory budget accepts only that much.
+const MaxExpandedBytes = 128 << 20
 
 // errNoRoom means that a decoder's output buffer was too small.
 var errNoRoom = errors.New("no room to expand")
@@ -29,18 +19,20 @@ var errNoRoom = errors.New("no room to expand")
 type plain struct {
 	bytes  []byte
 	buffer *memory.Buffer // nil if bytes lies in the batch itself
+	pool   *memory.Pool
+	claim  int64
 }
 
 func (p plain) release() {
 	if p.buffer != nil {
-		expansions.Release(int64(len(p.buffer.Bytes)) + decoderBytes)
 		p.buffer.Release()
+		p.pool.Release(p.claim)
 	}
 }
 
 // expand returns the batch's records. When its guess at their size is too small
 // it starts over with a larger one, rather than wait while holding memory.
-func (b Batch) expand() (plain, error) {
+func (b Batch) expand(limitBytes int64) (plain, error) {
 	source, id := b[HeaderBytes:], int(b.attributes()&codecBits)
 	if id == 0 {
 		return plain{bytes: source}, nil
@@ -49,12 +41,13 @@ func (b Batch) expand() (plain, error) {
 		return plain{}, fmt.Errorf("%w: unknown compression codec %d", ErrInvalid, id)
 	}
 	const usualRatio, smallest = 8, 64 << 10
-	size := min(max(int64(len(source))*usualRatio, smallest), MaxExpandedBytes)
+	size := min(max(int64(len(source))*usualRatio, smallest), limitBytes)
 	for {
-		if err := expansions.Acquire(context.Background(), size+decoderBytes); err != nil {
+		p := plain{pool: memory.Adopted().Expansions, claim: memory.Footprint(int(size)) + decoderBytes(id, source)}
+		if err := p.pool.Acquire(context.Background(), p.claim); err != nil {
 			return plain{}, err
 		}
-		p := plain{buffer: memory.Get(int(size))}
+		p.buffer = memory.Get(int(size))
 		n, err := codecs[id].decode(p.buffer.Bytes[:size:size], source)
 		if err == nil {
 			p.bytes = p.buffer.Bytes[:n]
@@ -64,9 +57,9 @@ func (b Batch) expand() (plain, error) {
 		switch {
 		case !errors.Is(err, errNoRoom):
 			return plain{}, fmt.Errorf("%w: %s: %w", ErrInvalid, codecs[id].name, err)
-		case size == MaxExpandedBytes:
-			return plain{}, ErrExpansion
+		case size == limitBytes:
+			return plain{}, fmt.Errorf("%w of %d bytes", ErrExpansion, limitBytes)
 		}
-		size = min(size*usualRatio, MaxExpandedBytes)
+		size = min(size*usualRatio, limitBytes)
 	}
 }

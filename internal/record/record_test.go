@@ -13,6 +13,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace-io/millrace/internal/memory"
 	"pgregory.net/rapid"
 )
 
@@ -122,7 +124,7 @@ func TestEveryCodecIsCheckedAndSearched(t *testing.T) {
 			}
 		}
 	}
-	if used := expansions.Used(); used != 0 {
+	if used := memory.Adopted().Expansions.Used(); used != 0 {
 		t.Errorf("%d bytes were not given back", used)
 	}
 }

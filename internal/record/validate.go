@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+
+	"github.com/millrace-io/millrace/internal/memory"
 )
 
 // The ways in which Validate refuses a batch.
@@ -19,8 +21,8 @@ var (
 	ErrTimestamp = errors.New("a timestamp is out of range")
 	// ErrUnsupported means a format or feature that is not stored here.
 	ErrUnsupported = errors.New("the batch is not supported")
-	// ErrExpansion means that the records expand past MaxExpandedBytes.
-	ErrExpansion = fmt.Errorf("the batch expands to more than the limit of %d bytes", MaxExpandedBytes)
+	// ErrExpansion means that the records expand past MaxExpandedBytes, or the memory budget.
+	ErrExpansion = errors.New("the batch expands to more than the limit")
 )
 
 const (
@@ -68,7 +70,7 @@ func Validate(b Batch, rules Rules) error {
 	if err := b.checkHeader(); err != nil {
 		return err
 	}
-	records, err := b.expand()
+	records, err := b.expand(min(MaxExpandedBytes, memory.Adopted().Size()))
 	if err != nil {
 		return err
 	}
