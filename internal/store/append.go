@@ -60,7 +60,7 @@ func (s *Store) create(ctx context.Context, header frame.Header, ack func(Ack)) 
 
 	end := frame.EndOf(first.Bytes, 0)
 	a := &appender{
-		store: s, replica: r, file: f, lazy: state == Lazy, ack: ack, written: end, synced: end.Length,
+		store: s, replica: r, file: s.gate.writing(f, header), lazy: state == Lazy, ack: ack, written: end, synced: end.Length,
 		wake: make(chan struct{}, 1), done: make(chan struct{}),
 	}
 	r.mu.Lock()

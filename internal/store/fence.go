@@ -122,7 +122,7 @@ func (s *Store) renew(r *replica) (err error) {
 	size &^= memory.Alignment - 1
 	piece := memory.Get(pieceBytes)
 	defer piece.Release()
-	err = s.replace(r, Torn, size, func(write func([]byte) error) error {
+	err = s.replace(r, Torn, size, true, func(write func([]byte) error) error {
 		for position := int64(0); position < size; position += pieceBytes {
 			b := piece.Bytes[:min(pieceBytes, size-position)]
 			if _, err := f.ReadAt(b, position); err != nil {

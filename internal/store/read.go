@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"sync"
+	"time"
 
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/disk"
@@ -14,19 +15,54 @@ import (
 	"github.com/millrace-io/millrace/internal/memory"
 )
 
-// maxHandles bounds the files kept open for reading.
-const maxHandles = 128
+const (
+	// maxHandles bounds the files kept open for reading.
+	maxHandles = 128
+	// directBytes is the size from which a read that can wait bypasses the page cache.
+	// Smaller ones share pages with their neighbours, and are often repeated.
+	directBytes = 32 << 10
+	// stageBytes is the most that an unaligned read fetches at a time.
+	stageBytes = 256 << 10
+	// cachedTime is less than any disk takes, so a quicker read came from the page cache.
+	cachedTime = 20 * time.Microsecond
+)
+
+// readers has a slot for each read in progress, by Class. A class that reads
+// directly has a stage in each, cut from huge pages: the disk fills those about four
+// times as fast as ordinary memory, which more than pays for the copy.
+type readers struct {
+	slots  [classes]chan []byte
+	stages *memory.Buffer
+}
+
+func newReaders() readers {
+	counts := [classes]int{Foreground: 16, CatchUp: 14, Background: 2}
+	r := readers{stages: memory.Get((counts[CatchUp] + counts[Background]) * stageBytes)}
+	rest := r.stages.Bytes
+	for class, count := range counts {
+		r.slots[class] = make(chan []byte, count)
+		for range count {
+			var stage []byte
+			if Class(class) != Foreground {
+				stage, rest = rest[:stageBytes], rest[stageBytes:]
+			}
+			r.slots[class] <- stage
+		}
+	}
+	return r
+}
 
 // Read implements Service.
-func (s *Store) Read(ctx context.Context, into []byte, at frame.Address, class Class) (int, error) {
+func (s *Store) Read(ctx context.Context, into []byte, at frame.Address, class Class) (n int, err error) {
+	var stage []byte
 	select {
-	case s.reading[class] <- struct{}{}:
-		defer func() { <-s.reading[class] }()
+	case stage = <-s.readers.slots[class]:
+		defer func() { s.readers.slots[class] <- stage }()
 	case <-ctx.Done():
 		return 0, ctx.Err()
 	}
 	mode := disk.Cached
-	if class == Background && memory.Aligned(into) && at.Position%memory.Alignment == 0 {
+	if class != Foreground && len(into) >= directBytes {
 		mode = disk.Direct
 	}
 	h, err := s.handles.take(s, handleKey{at.Ledger, mode})
@@ -34,11 +70,36 @@ func (s *Store) Read(ctx context.Context, into []byte, at frame.Address, class C
 		return 0, err
 	}
 	defer s.handles.put(h)
-	n, err := h.file.ReadAt(into, at.Position)
+	switch {
+	case class == Foreground:
+		n, err = h.file.ReadAt(into, at.Position)
+	case mode == disk.Cached:
+		s.gate.admit(class, len(into), 1)
+		began := time.Now()
+		if n, err = h.file.ReadAt(into, at.Position); time.Since(began) < cachedTime {
+			s.gate.refund(class)
+		}
+	case memory.Aligned(into) && at.Position%memory.Alignment == 0:
+		n, err = s.gate.yielding(h.file, class).ReadAt(into, at.Position)
+	default:
+		n, err = readStaged(s.gate.yielding(h.file, class), into, at.Position, stage)
+	}
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}
 	return n, err
+}
+
+// readStaged reads any range of a direct file, by way of an aligned stage.
+func readStaged(f yieldingFile, into []byte, position int64, stage []byte) (done int, err error) {
+	for done < len(into) && err == nil {
+		from := position + int64(done)
+		skip := int(from % memory.Alignment)
+		var n int
+		n, err = f.ReadAt(stage[:min(len(stage), memory.AlignUp(skip+len(into)-done))], from-int64(skip))
+		done += copy(into[done:], stage[min(skip, n):n])
+	}
+	return done, err
 }
 
 // Suspect implements Service. With many waiting, it leaves this one to the scrub.

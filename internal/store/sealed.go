@@ -108,7 +108,7 @@ func (s *Store) Import(ctx context.Context, id catalog.LedgerID, end frame.End, 
 	// The old name is kept until the new bytes are under it, so that a ledger
 	// never has two files.
 	name := cmp.Or(r.state, state)
-	if err := s.replace(r, name, end.Length, fill); err != nil {
+	if err := s.replace(r, name, end.Length, !recorded, fill); err != nil {
 		if created {
 			s.forget(id)
 		}
@@ -121,9 +121,10 @@ func (s *Store) Import(ctx context.Context, id catalog.LedgerID, end frame.End, 
 }
 
 // replace syncs a new file of length bytes, and renames it to be a busy replica's.
-func (s *Store) replace(r *replica, name State, length int64, fill func(write func([]byte) error) error) error {
+// Unless a take-over makes it urgent, it gives way to commits.
+func (s *Store) replace(r *replica, name State, length int64, urgent bool, fill func(write func([]byte) error) error) error {
 	draft := fileName(r.id, partial)
-	err := s.writeDraft(draft, length, fill)
+	err := s.writeDraft(draft, length, urgent, fill)
 	if err == nil {
 		err = s.dir.Rename(draft, fileName(r.id, name))
 	}
@@ -134,17 +135,21 @@ func (s *Store) replace(r *replica, name State, length int64, fill func(write fu
 	return nil
 }
 
-func (s *Store) writeDraft(name string, size int64, fill func(write func([]byte) error) error) (err error) {
+func (s *Store) writeDraft(name string, size int64, urgent bool, fill func(write func([]byte) error) error) (err error) {
 	f, err := s.dir.Create(name, disk.Direct)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, f.Close()) }()
+	out := f
+	if !urgent {
+		out = s.gate.yielding(f, Background)
+	}
 	var length int64
 	err = fill(func(run []byte) error {
 		length += int64(len(run))
 		s.space.free.Add(-int64(len(run)))
-		return f.WriteAt([][]byte{run}, length-int64(len(run)))
+		return out.WriteAt([][]byte{run}, length-int64(len(run)))
 	})
 	if err != nil {
 		return err
@@ -162,7 +167,7 @@ func (s *Store) Verify(id catalog.LedgerID, end frame.End, pace func(bytes int) 
 	if err != nil {
 		return err
 	}
-	found, err := scanFile(f, id, frame.End{}, end.Length, pace)
+	found, err := scanFile(s.gate.yielding(f, Background), id, frame.End{}, end.Length, pace)
 	if err == nil && found != end {
 		err = fmt.Errorf("ledger %d does not match its seal: %w", id, frame.ErrCorrupt)
 	}

@@ -80,7 +80,7 @@ func diskOf(stores []*Store, r request) (*Store, error) {
 }
 
 func serveRead(ctx context.Context, s *Store, r request) (*memory.Buffer, error) {
-	if r.Size < 0 || r.Size > frame.MaxCommitBytes || (r.Class != Foreground && r.Class != Background) {
+	if r.Size < 0 || r.Size > frame.MaxCommitBytes || r.Class < 0 || r.Class >= classes {
 		return nil, fmt.Errorf("refused a read of %d bytes in class %d", r.Size, r.Class)
 	}
 	buffer := memory.Get(r.Size)

@@ -95,9 +95,13 @@ type Fenced struct {
 type Class int
 
 const (
-	// Foreground is a read that a client or a take-over is waiting for.
+	// Foreground is a read of a state table or for a take-over, which publishers
+	// may be waiting for.
 	Foreground Class = iota
-	// Background is repair, scrub or repack. Few run at once, and those that
-	// are aligned bypass the page cache.
+	// CatchUp is a consumer's read of what has left the tail. It gives way to commits.
+	CatchUp
+	// Background is repair, scrub, repack or compaction. It gives way further.
 	Background
+
+	classes = iota
 )

@@ -68,7 +68,8 @@ type Store struct {
 	space    space
 	marks    *marksFile
 	handles  handles
-	reading  [2]chan struct{} // a slot for each read in progress, by Class
+	readers  readers
+	gate     gate
 	suspects chan catalog.LedgerID
 	revision atomic.Int64
 	written  atomic.Int64
@@ -87,7 +88,7 @@ func Load(config Config) (_ *Store, err error) {
 	s := &Store{
 		dir:      config.Dir,
 		logger:   config.Logger.With("disk", config.Dir.String()),
-		reading:  [2]chan struct{}{Foreground: make(chan struct{}, 16), Background: make(chan struct{}, 2)},
+		readers:  newReaders(),
 		suspects: make(chan catalog.LedgerID, 64),
 		stop:     make(chan struct{}),
 		replicas: map[catalog.LedgerID]*replica{},
