@@ -36,8 +36,11 @@ type Log struct {
 	inFlight []flight
 	acked    frame.End // within the current ledger
 	// paused holds back sending and acknowledging while a ledger is sealed.
-	paused     bool
-	delivering bool
+	paused bool
+	// draining holds back sending just before that, but not in the middle of a run
+	// of continued commits, which a replica syncs only at its end.
+	draining, midRun bool
+	delivering       bool
 }
 
 // flight is a commit that has not been acknowledged.
@@ -111,11 +114,20 @@ func (l *Log) Append(c frame.Commit) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	f := flight{commit: c, since: time.Now()}
-	if !l.paused {
-		f.at = l.current.Load().append(&f.commit)
+	if !l.paused && (!l.draining || l.midRun) {
+		l.send(&f)
 	}
 	l.inFlight = append(l.inFlight, f)
 }
+
+// send needs l.mu.
+func (l *Log) send(f *flight) {
+	f.at, l.midRun = l.current.Load().append(&f.commit), f.commit.Continued
+}
+
+// awaitsAnswer reports whether a commit has been sent and not acknowledged. It
+// needs l.mu.
+func (l *Log) awaitsAnswer() bool { return len(l.inFlight) > 0 && l.inFlight[0].at.Ledger != 0 }
 
 // advance acknowledges whatever a quorum has. Whichever goroutine finds none
 // delivering does so for all, which keeps the order without holding the lock.
@@ -132,7 +144,7 @@ func (l *Log) advance() {
 		if healthy < len(w.links) || l.acked.Length >= w.limitBytes {
 			nudge(l.rollNow)
 		}
-		if len(l.inFlight) == 0 || agreed <= l.inFlight[0].at.Position {
+		if !l.awaitsAnswer() || agreed <= l.inFlight[0].at.Position {
 			break
 		}
 		f := l.inFlight[0]

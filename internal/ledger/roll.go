@@ -16,6 +16,9 @@ import (
 // frees its memory and tells its clients to look elsewhere.
 const quorumTimeout = 5 * time.Second
 
+// drainTime is the longest that a roll waits for the commits in flight.
+const drainTime = 100 * time.Millisecond
+
 var errFinished = errors.New("the log has been finished")
 
 // RollSoon asks for the current ledger to be sealed, so that it can be dropped.
@@ -170,10 +173,7 @@ func (l *Log) sealCurrent(ctx context.Context, next *writer) (old *writer, end f
 		l.chain.finished.Store(true)
 		return nil, end, errFinished
 	}
-	l.mu.Lock()
-	l.paused = true
-	old, end = l.current.Load(), l.acked
-	l.mu.Unlock()
+	old, end = l.pause(ctx)
 
 	var ops []meta.Op
 	if old != nil {
@@ -196,6 +196,21 @@ func (l *Log) sealCurrent(ctx context.Context, next *writer) (old *writer, end f
 	return old, end, nil
 }
 
+// pause stops sending and acknowledging, and returns where the ledger ends. It
+// first lets the commits that were sent finish, which spares writing them twice.
+func (l *Log) pause(ctx context.Context) (*writer, frame.End) {
+	ctx, cancel := context.WithTimeout(ctx, drainTime)
+	defer cancel()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.draining = true
+	_ = l.changed.await(ctx, &l.mu, func() bool { // any that miss it are sent again
+		return !l.awaitsAnswer() || !l.current.Load().quorate()
+	})
+	l.paused, l.draining = true, false
+	return l.current.Load(), l.acked
+}
+
 func (l *Log) resume(next *writer) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -212,7 +227,7 @@ func (l *Log) resume(next *writer) {
 			f.commit.Continued = sent.Continued
 			sent.Buffer.Release()
 		}
-		f.at = next.append(&f.commit)
+		l.send(f)
 	}
 	l.changed.broadcast()
 }

@@ -21,6 +21,9 @@ const (
 	stallTimeout = 5 * time.Second
 	// lingerTime is how long the slowest replica of a sealed ledger has to finish.
 	lingerTime = time.Second
+	// maxLedgerBytes trades the cost of rolls and checkpoints, which grows as
+	// ledgers shrink, against the replay of half a ledger after a crash.
+	maxLedgerBytes = 512 << 20
 )
 
 // writer writes one ledger to its replicas, and tracks how far each has come.
@@ -63,7 +66,7 @@ func (c *Client) create(ctx context.Context, record catalog.Ledger, header frame
 	first := header.Encode()
 	w := &writer{
 		client: c, record: record, lazy: header.Lazy(), progress: progress,
-		end: frame.EndOf(first.Bytes, 0), limitBytes: 256 << 20,
+		end: frame.EndOf(first.Bytes, 0), limitBytes: maxLedgerBytes,
 	}
 	first.Buffer.Release()
 	for _, d := range disks {
@@ -185,6 +188,12 @@ func (w *writer) state() (agreed int64, healthy int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.quorumOf(written), count(w.links, func(l *link) bool { return !l.failed })
+}
+
+// quorate reports whether enough replicas are left to acknowledge anything more.
+func (w *writer) quorate() bool {
+	_, healthy := w.state()
+	return healthy >= w.record.Quorum
 }
 
 // reach waits until a quorum's value is at least target, or never can be.
