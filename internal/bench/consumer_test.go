@@ -19,7 +19,7 @@ func TestTallyAcceptsOnlyEachMessageOnceAndInOrder(t *testing.T) {
 		"repeats that hide losses": {[][]int64{{1, 2}, {1, 2}}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			tally, sound := newTally(Workload{MessageBytes: MinMessageBytes, Partitions: 2}), true
+			tally, sound := newTally(Workload{MessageBytes: MinMessageBytes, Partitions: 2}, 0), true
 			for partition, numbers := range c.partitions {
 				for _, number := range numbers {
 					record := &kgo.Record{Partition: int32(partition), Value: make([]byte, MinMessageBytes)}

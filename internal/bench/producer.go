@@ -1,11 +1,13 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/binary"
 	"fmt"
 	"math"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -42,15 +44,17 @@ type block struct {
 
 type producer struct {
 	*run
-	client      *kgo.Client
-	free        chan *block
-	sent, acked atomic.Int64
-	committed   atomic.Int64
-	committing  atomic.Bool
+	// Of n producers, this one sends the messages numbered index, index+n and so on.
+	index, stride int64
+	topic         string
+	client        *kgo.Client
+	free          chan *block
+	sent, acked   atomic.Int64
+	committed     atomic.Int64
+	committing    atomic.Bool
 
 	// Owned by send.
 	measuring     bool
-	measureFrom   time.Duration
 	ackedBefore   int64
 	unsent        int64
 	commits       int64
@@ -61,12 +65,14 @@ type producer struct {
 	lastAcked time.Duration
 }
 
-func newProducer(ctx context.Context, r *run) (*producer, error) {
+func newProducer(ctx context.Context, r *run, index int, topic string) (*producer, error) {
+	// Many producers share what four would have.
+	buffered := min(bufferedBytes, max(4*bufferedBytes/r.producers(), batchBytes))
 	opts := []kgo.Opt{
 		kgo.RequiredAcks(kgo.AllISRAcks()),
 		kgo.ProducerBatchCompression(kgo.NoCompression()),
 		kgo.ProducerBatchMaxBytes(batchBytes),
-		kgo.MaxBufferedBytes(bufferedBytes),
+		kgo.MaxBufferedBytes(buffered),
 		kgo.MaxBufferedRecords(math.MaxInt32),
 		kgo.ProducerLinger(r.Linger),
 		kgo.StopProducerOnDataLossDetected(),
@@ -98,42 +104,50 @@ func newProducer(ctx context.Context, r *run) (*producer, error) {
 		case <-time.After(backOff):
 		}
 	}
-	return &producer{run: r, client: client, free: make(chan *block, 4*bufferedBytes/blockBytes), latency: newHistogram(), commitLatency: newHistogram()}, nil
+	return &producer{
+		run: r, index: int64(index), stride: int64(r.producers()), topic: topic, client: client,
+		free: make(chan *block, 4*buffered/blockBytes), latency: newHistogram(), commitLatency: newHistogram(),
+	}, nil
+}
+
+// bounds returns when sending ends, and after how many messages from all producers.
+func (p *producer) bounds() (end time.Duration, limit int64) {
+	end, limit = math.MaxInt64, cmp.Or(p.Messages, math.MaxInt64)
+	from := p.WarmUp
+	if p.BacklogBytes > 0 {
+		from = time.Duration(p.backlog.drainedAt.Load())
+	}
+	if p.Duration == 0 || p.BacklogBytes > 0 && from == 0 {
+		return end, limit
+	}
+	if end = from + p.Duration; p.Rate > 0 {
+		return end + catchUp, min(limit, int64(math.Ceil(end.Seconds()*float64(p.Rate))))
+	}
+	return end, limit
 }
 
 // send publishes until the run's end.
 func (p *producer) send(ctx context.Context) {
-	end, limit := math.MaxInt64-catchUp, int64(math.MaxInt64)
-	if p.Duration > 0 {
-		end = p.WarmUp + p.Duration
-	}
-	if p.Messages > 0 {
-		limit = p.Messages
-	}
-	if p.Rate > 0 && p.Duration > 0 {
-		limit = min(limit, int64(math.Ceil(end.Seconds()*float64(p.Rate))))
-		end += catchUp
-	}
-
 	var (
-		number   int64
+		sent     int64
 		now, due time.Duration
 		wall     time.Time
 		b        *block
 		records  []kgo.Record
 	)
 	defer func() {
-		if p.sent.Store(number); p.Transaction > 0 && number > p.committed.Load() {
-			p.commit(ctx, number, p.now())
+		if p.sent.Store(sent); p.Transaction > 0 && sent > p.committed.Load() {
+			p.commit(ctx, sent, p.now())
 		}
 	}()
-	for ; number < limit; number++ {
+	end, limit := p.bounds()
+	for number := p.index; number < limit; number, sent = number+p.stride, sent+1 {
 		if p.Rate > 0 {
 			due = dueTime(number, p.Rate)
 		}
 		// A commit takes time, and the next is timed from its last message.
-		if due > now || number%sampleEvery == 0 || p.Transaction > 0 && (number+1)%int64(p.Transaction) <= 1 {
-			p.sent.Store(number)
+		if due > now || sent%sampleEvery == 0 || p.Transaction > 0 && (sent+1)%int64(p.Transaction) <= 1 {
+			p.sent.Store(sent)
 			if now = p.now(); due > now {
 				time.Sleep(due - now)
 				now = p.now()
@@ -141,9 +155,9 @@ func (p *producer) send(ctx context.Context) {
 			if p.stopped(ctx) {
 				return
 			}
-			if now >= end {
+			if end, limit = p.bounds(); now >= end {
 				if p.Rate > 0 {
-					p.unsent = limit - number
+					p.unsent = max(0, limit-number+p.stride-1) / p.stride
 				}
 				return
 			}
@@ -160,13 +174,30 @@ func (p *producer) send(ctx context.Context) {
 		}
 		record := &records[0]
 		records = records[1:]
-		record.Timestamp = wall
+		if record.Timestamp = wall; p.Keys != "" {
+			record.Key = p.key(sent)
+		}
 		stamp(record.Value, number, due)
 		p.client.Produce(ctx, record, b.promise)
-		if p.Transaction > 0 && (number+1)%int64(p.Transaction) == 0 {
-			p.commit(ctx, number+1, due)
+		if p.Transaction > 0 && (sent+1)%int64(p.Transaction) == 0 {
+			p.commit(ctx, sent+1, due)
 		}
 	}
+}
+
+var keys = sync.OnceValue(func() (keys [][]byte) {
+	for range 10_000 {
+		keys = append(keys, []byte(rand.Text()[:10]))
+	}
+	return keys
+})
+
+func (p *producer) key(sent int64) []byte {
+	i := uint64(sent)
+	if p.Keys == KeysAtRandom {
+		i = hash(sent*p.stride+p.index) >> 32
+	}
+	return keys()[i%uint64(len(keys()))]
 }
 
 func dueTime(number int64, rate int) time.Duration {
@@ -184,10 +215,12 @@ func (p *producer) stopped(ctx context.Context) bool {
 }
 
 func (p *producer) beginMeasuring(now time.Duration) {
-	p.measuring, p.measureFrom, p.ackedBefore = true, now, p.acked.Load()
-	if p.OnMeasure != nil {
-		p.OnMeasure(p.Topic)
-	}
+	p.measuring, p.ackedBefore = true, p.acked.Load()
+	p.firstMeasure.Do(func() {
+		if p.measured, p.measureFrom = true, now; p.OnMeasure != nil {
+			p.OnMeasure(p.Topic)
+		}
+	})
 }
 
 func (p *producer) takeBlock() *block {
@@ -201,7 +234,7 @@ func (p *producer) takeBlock() *block {
 	payloads := make([]byte, len(b.records)*size)
 	_, _ = rand.Read(payloads) // never fails
 	for i := range b.records {
-		b.records[i] = kgo.Record{Topic: p.Topic, Value: payloads[i*size : (i+1)*size]}
+		b.records[i] = kgo.Record{Topic: p.topic, Value: payloads[i*size : (i+1)*size]}
 	}
 	b.promise = func(record *kgo.Record, err error) { p.answer(b, record, err) }
 	return b
@@ -209,11 +242,11 @@ func (p *producer) takeBlock() *block {
 
 func (p *producer) answer(b *block, record *kgo.Record, err error) {
 	if err != nil {
-		p.fail(fmt.Errorf("publish to partition %d of %q: %w", record.Partition, p.Topic, err))
+		p.fail(fmt.Errorf("publish to partition %d of %q: %w", record.Partition, p.topic, err))
 		return
 	}
 	p.acked.Add(1)
-	if number, due := readStamp(record.Value); p.Rate > 0 || number%sampleEvery == 0 {
+	if number, due := readStamp(record.Value); p.Rate > 0 || number/p.stride%sampleEvery == 0 {
 		if p.lastAcked = p.now(); due >= p.WarmUp {
 			p.latency.add(p.lastAcked - due)
 		}

@@ -39,6 +39,13 @@ type Result struct {
 	// message of one was due until its commit was answered.
 	Transactions int64    `json:"transactions,omitempty"`
 	Commit       *Latency `json:"commit,omitempty"`
+	Drain        *Drain   `json:"drain,omitempty"`
+}
+
+// Drain is how consumers caught up with a backlog, while publishing went on.
+type Drain struct {
+	Seconds            float64 `json:"seconds"`
+	MegabytesPerSecond float64 `json:"megabytes_per_second"`
 }
 
 // Latency is a distribution, in milliseconds, exact to three digits.
@@ -66,23 +73,28 @@ func (h histogram) summary() Latency {
 	return Latency{P50: at(50), P99: at(99), P999: at(99.9), Max: float64(h.micros.Max()) / 1000}
 }
 
-func summarise(r *run, p *producer, c *consumer) Result {
-	result := Result{
-		Workload: r.Workload,
-		Topic:    r.Topic,
-		Messages: p.acked.Load() - p.ackedBefore,
-		Seconds:  (p.lastAcked - p.measureFrom).Seconds(),
-		Unsent:   p.unsent,
-		Publish:  p.latency.summary(),
+func (r *run) summarise() Result {
+	result := Result{Workload: r.Workload, Topic: r.Topic, Drain: r.backlog.result}
+	publish, endToEnd := newHistogram(), newHistogram()
+	for _, p := range r.publishers {
+		if p.measuring {
+			result.Messages += p.acked.Load() - p.ackedBefore
+		}
+		result.Seconds = max(result.Seconds, (p.lastAcked - r.measureFrom).Seconds())
+		result.Unsent += p.unsent
+		publish.micros.Merge(p.latency.micros)
 	}
+	result.Publish = publish.summary()
 	result.MessagesPerSecond = float64(result.Messages) / result.Seconds
 	result.MegabytesPerSecond = result.MessagesPerSecond * float64(r.MessageBytes) / 1e6
-	if r.Transaction > 0 {
+	if p := r.publishers[0]; r.Transaction > 0 {
 		result.Transactions, result.Commit = p.commits, new(p.commitLatency.summary())
 	}
-	if c != nil {
-		endToEnd := c.latency.summary()
-		result.Received, result.EndToEnd = c.received.Load(), &endToEnd
+	for _, c := range r.consumers {
+		endToEnd.micros.Merge(c.latency.micros)
+	}
+	if r.Consume {
+		result.Received, result.EndToEnd = r.counts().received, new(endToEnd.summary())
 	}
 	return result
 }

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -16,18 +18,19 @@ const benchDefaultBytes = 4e9
 
 func newBenchCommand(app *app) *cobra.Command {
 	var (
-		cfg      bench.Config
-		shape    bench.Workload
-		settings []string
-		names    []string
-		list     strings.Builder
+		cfg        bench.Config
+		shape      bench.Workload
+		settings   []string
+		names      []string
+		backlogMiB int32
+		list       strings.Builder
 	)
 	for _, w := range bench.Workloads() {
 		names = append(names, w.Name)
 		fmt.Fprintf(&list, "\n  %-13s %s", w.Name, w)
 	}
 	cmd := &cobra.Command{
-		Use:   "bench [WORKLOAD]",
+		Use:   "bench [WORKLOAD | FILE]",
 		Short: "Measure throughput and latency, on Millrace or any Kafka server",
 		Long: `Publishes random messages to a new topic, with acks=all and idempotence, and
 deletes the topic afterwards. No existing topic is touched. Unless --duration or
@@ -36,18 +39,24 @@ deletes the topic afterwards. No existing topic is touched. Unless --duration or
 With a rate, latency counts from when a message was due. Without one, it is
 mostly time spent in the client's 16 MiB buffer.
 
+FILE is an OpenMessaging Benchmark workload, ending in .yaml or .yml. It sets its
+own duration, and nothing limits what it writes.
+
 Flags change the workload, which is "partition" unless one is named:` + list.String(),
 		Example: `  millrace bench latency
   millrace bench wide --consume --duration 30s -o json
   millrace bench --transaction 100 --consume
+  millrace bench workload.yaml --warm-up 5s --duration 1m
   millrace bench --brokers 127.0.0.1:9092 --size 4096 -p 12 -c flush.messages=1`,
-		Args:      arguments("[WORKLOAD]"),
-		ValidArgs: names,
+		Args:              arguments("[WORKLOAD]"),
+		ValidArgsFunction: cobra.FixedCompletions(names, cobra.ShellCompDirectiveDefault),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if cfg.Workload, err = bench.Named(append(args, names[0])[0]); err != nil {
+			chosen, err := chooseBench(append(args, names[0])[0])
+			if err != nil {
 				return usageError{err}
 			}
-			applyBenchFlags(cmd.Flags().Changed, &cfg, shape)
+			shape.BacklogBytes = int64(backlogMiB) << 20
+			applyBenchFlags(cmd.Flags().Changed, &cfg, chosen, shape)
 			if cfg.TopicConfig, err = parseSettings(settings); err != nil {
 				return err
 			}
@@ -64,6 +73,7 @@ Flags change the workload, which is "partition" unless one is named:` + list.Str
 	flags.BoolVar(&shape.Scatter, "scatter", false, "send each message to the next partition, instead of each 64 KiB")
 	flags.IntVar(&shape.Transaction, "transaction", 0, "commit a transaction every `N` messages; 0 uses none")
 	flags.BoolVar(&shape.Consume, "consume", false, "read everything back, check it, and measure end-to-end latency")
+	flags.Int32Var(&backlogMiB, "backlog", 0, "stop consumers until they are so many `MiB` behind, and time their catching up")
 	flags.DurationVarP(&cfg.Duration, "duration", "d", 0, "how long to measure")
 	flags.Int64VarP(&cfg.Messages, "messages", "n", 0, "stop after this many messages")
 	flags.DurationVar(&cfg.WarmUp, "warm-up", 0, "load before measuring (default 1s, or none with --messages)")
@@ -73,8 +83,21 @@ Flags change the workload, which is "partition" unless one is named:` + list.Str
 	return cmd
 }
 
-// applyBenchFlags lays the flags that were given over the named workload.
-func applyBenchFlags(given func(string) bool, cfg *bench.Config, shape bench.Workload) {
+// chooseBench gives a named workload, which has no duration, or a file's.
+func chooseBench(name string) (chosen bench.Config, err error) {
+	if extension := strings.ToLower(filepath.Ext(name)); extension == ".yaml" || extension == ".yml" {
+		return bench.ReadWorkloadFile(name)
+	}
+	if chosen.Workload, err = bench.Named(name); err != nil {
+		return chosen, fmt.Errorf("%w, or a .yaml file", err)
+	}
+	chosen.WarmUp = time.Second
+	return chosen, nil
+}
+
+// applyBenchFlags lays the flags that were given over the chosen workload.
+func applyBenchFlags(given func(string) bool, cfg *bench.Config, chosen bench.Config, shape bench.Workload) {
+	cfg.Workload = chosen.Workload
 	for flag, apply := range map[string]func(){
 		"size":        func() { cfg.MessageBytes = shape.MessageBytes },
 		"partitions":  func() { cfg.Partitions = shape.Partitions },
@@ -84,16 +107,20 @@ func applyBenchFlags(given func(string) bool, cfg *bench.Config, shape bench.Wor
 		"scatter":     func() { cfg.Scatter = shape.Scatter },
 		"transaction": func() { cfg.Transaction = shape.Transaction },
 		"consume":     func() { cfg.Consume = shape.Consume },
+		"backlog":     func() { cfg.BacklogBytes = shape.BacklogBytes },
 	} {
 		if given(flag) {
 			apply()
 		}
 	}
 	if !given("warm-up") && !given("messages") {
-		cfg.WarmUp = time.Second
+		cfg.WarmUp = chosen.WarmUp
 	}
-	if !given("duration") && !given("messages") {
-		cfg.Duration, cfg.Messages = 5*time.Second, benchDefaultBytes/int64(max(1, cfg.MessageBytes))
+	if given("duration") || given("messages") {
+		return
+	}
+	if cfg.Duration = cmp.Or(chosen.Duration, 5*time.Second); chosen.Duration == 0 && cfg.BacklogBytes == 0 {
+		cfg.Messages = benchDefaultBytes / int64(max(1, cfg.MessageBytes))
 	}
 }
 
@@ -111,6 +138,11 @@ func runBench(cmd *cobra.Command, app *app, cfg bench.Config) error {
 		}
 	}
 	app.notef("Measuring %s: %s", strings.Join(cfg.Brokers, ", "), cfg.Workload)
+	if cfg.Rate > 0 && cfg.Messages == 0 {
+		if bytes := (cfg.WarmUp+cfg.Duration).Seconds()*float64(cfg.Rate)*float64(cfg.MessageBytes) + float64(cfg.BacklogBytes); bytes > benchDefaultBytes {
+			app.notef("At that rate this writes about %.0f GB. --duration, --warm-up and --backlog shorten it.", bytes/1e9)
+		}
+	}
 	var line atomic.Value
 	line.Store("starting")
 	cfg.OnProgress = func(p bench.Progress) {
@@ -160,6 +192,9 @@ func printBenchResult(app *app, r bench.Result) error {
 	if r.Commit != nil {
 		columns, cells = append(columns, "TRANSACTIONS/S"), append(cells, fmt.Sprintf("%.1f", float64(r.Transactions)/r.Seconds))
 		add("commit", *r.Commit)
+	}
+	if d := r.Drain; d != nil {
+		columns, cells = append(columns, "DRAIN SECONDS", "DRAIN MB/S"), append(cells, fmt.Sprintf("%.2f", d.Seconds), fmt.Sprintf("%.1f", d.MegabytesPerSecond))
 	}
 	if r.EndToEnd != nil {
 		add("end-to-end", *r.EndToEnd)

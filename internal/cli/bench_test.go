@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -66,6 +68,32 @@ func TestBench(t *testing.T) {
 		}
 		if result.Messages != 45 || result.Received != 45 || result.Transactions != 5 || result.Commit == nil || result.Commit.P50 <= 0 {
 			t.Errorf("got %s", out)
+		}
+	})
+
+	t.Run("runs an OpenMessaging workload file", func(t *testing.T) {
+		file := filepath.Join(t.TempDir(), "load.yaml")
+		text := "\ufeffname: wide\ntopics: 2\npartitionsPerTopic: 3\nmessageSize: 1024\nkeyDistributor: \"KEY_ROUND_ROBIN\"\nproducersPerTopic: 2\n" +
+			"subscriptionsPerTopic: 2\nconsumerPerSubscription: 2\nproducerRate: 5000\nconsumerBacklogSizeGB: 100\ntestDurationMinutes: 15\n"
+		if err := os.WriteFile(file, []byte(strings.ReplaceAll(text, "\n", "\r\n")), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		out, err := command(file, "--brokers", server.KafkaAddr(), "--warm-up", "0", "-d", "100ms", "--backlog", "3", "-o", "json")
+		var result bench.Result
+		if err := errors.Join(err, json.Unmarshal([]byte(out), &result)); err != nil {
+			t.Fatal(err)
+		}
+		// Two groups are 3 MiB behind after 1,536 messages, which take 307 ms.
+		if result.Messages < 1536+500 || result.Received != 2*result.Messages || result.Drain == nil || result.EndToEnd.Max < 250 {
+			t.Errorf("got %s", out)
+		}
+		admin, err := kadm.NewOptClient(kgo.SeedBrokers(server.KafkaAddr()))
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer admin.Close()
+		if groups, err := admin.ListGroups(t.Context()); err != nil || len(groups)+len(stored(t)) > 0 {
+			t.Errorf("left behind: %v, %v, %v", groups, stored(t), err)
 		}
 	})
 
