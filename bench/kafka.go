@@ -41,6 +41,8 @@ func (k realKafka) prepare(ctx context.Context, c *cluster, n *node) ([]string, 
 			// A deleted topic leaves the disk before the next round.
 			"log.segment.delete.delay.ms=200",
 			"log.initial.task.delay.ms=1000",
+			// A new group waits for no more members, as in Kafka's sample settings.
+			"group.initial.rebalance.delay.ms=0",
 			// Share groups may have as many messages out as the other queues.
 			"group.share.max.partition.max.record.locks=10000",
 			"group.share.partition.max.record.locks=10000",

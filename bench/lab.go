@@ -30,7 +30,7 @@ const (
 
 var (
 	logServers = []server{theMillrace, kafkaSynced, kafkaDefault, theCeiling}
-	allServers = slices.Concat(logServers, peerServers, []server{millraceDeep})
+	allServers = slices.Concat(logServers, peerServers, []server{millraceDeep, millraceTenth})
 )
 
 func chooseServers(list string) (chosen []server, err error) {

@@ -75,6 +75,9 @@ func (l *lab) measureLoad(ctx context.Context, s server, c *cluster, cfg bench.C
 	if c := result.Commit; c != nil {
 		got[transactionRate], got[commitP50], got[commitP99] = float64(result.Transactions)/result.Seconds, c.P50, c.P99
 	}
+	if d := result.Drain; d != nil {
+		got[drainRate] = d.MegabytesPerSecond
+	}
 	if cfg.Rate > 0 {
 		got[unsent] = float64(result.Unsent)
 	}

@@ -39,12 +39,20 @@ const (
 	copiedOnDisk    metric = "copied to its disk, MB"
 	copiedByCounter metric = "copied by repair, MB"
 	longestWait     metric = "longest wait, ms"
+
+	drainRate           metric = "backlog drained at, MB/s"
+	cpuPerRequest       metric = "server CPU, µs/request"
+	memoryPerConnection metric = "memory, KiB/connection"
+	workTime            metric = "time taken, s"
+	workCPU             metric = "server CPU, s"
+	takeOver            metric = "acknowledges after kill -9 and restart, ms"
 )
 
 var metrics = []metric{
 	messageRate, byteRate, transactionRate, commitP50, commitP99,
 	publishP50, publishP99, publishP999, endToEndP50, endToEndP99, endToEndP999, unsent, redelivered, cpuPerGB,
 	readyAfter, peakMemory, nodesEnded, waitOnKill, waitOnTerm, held, shareAfter, ledAtEnd, copiedOnDisk, copiedByCounter, longestWait,
+	drainRate, cpuPerRequest, memoryPerConnection, workTime, workCPU, takeOver,
 }
 
 // A sample is what one server did in one round.
