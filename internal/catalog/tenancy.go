@@ -29,6 +29,8 @@ type Tenancy struct {
 	Users      *Table[string, User]
 	Roles      *Table[string, access.Role]
 	ACLs       *Table[string, access.ACL]
+	Sessions   *Table[string, Session]
+	Decoy      *Table[string, Decoy]
 
 	era atomic.Pointer[Era]
 }
@@ -50,6 +52,8 @@ func (c *Catalog) openTenancy() {
 	c.Users = tenancyTable(c, "users", User.FullName)
 	c.Roles = tenancyTable(c, "roles", access.Role.FullName)
 	c.ACLs = tenancyTable(c, "acls", access.ACL.ID)
+	c.Sessions = tenancyTable(c, "sessions", func(s Session) string { return s.ID })
+	c.Decoy = newTable(c, "decoy", func(Decoy) string { return Only })
 }
 
 func tenancyTable[V any](c *Catalog, kind string, keyOf func(V) string) *Table[string, V] {

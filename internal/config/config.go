@@ -30,6 +30,7 @@ type Config struct {
 	Listeners map[string]Listener
 	ReadyFile string
 	Insecure  bool
+	Logins
 
 	// Cluster and Join hold peer addresses, each host:port once resolved.
 	Cluster    []string
@@ -97,6 +98,9 @@ func (c *Config) Resolve() error {
 		c.DataDir = cmp.Or(c.DataDir, defaultDataDir)
 	}
 	if err := c.checkDirectories(); err != nil {
+		return err
+	}
+	if err := c.checkLogins(); err != nil {
 		return err
 	}
 	if err := c.resolveListeners(); err != nil {

@@ -90,6 +90,17 @@ func TestOwnEntryInTheClusterSetsThePeerPort(t *testing.T) {
 	}
 }
 
+func TestLoginsOpenOnlyTheClientListenersOfASingleNode(t *testing.T) {
+	c, err := load(t, "", map[string]string{"MILLRACE_ADMIN_PASSWORD": "hunter2"}, "--auth --bind 0.0.0.0")
+	if err != nil || c.Listeners[Kafka].IP.IsLoopback() || !c.Listeners[Peer].IP.IsLoopback() || c.AdminPassword.Reveal() != "hunter2" {
+		t.Fatalf("got %+v, %v", c, err)
+	}
+	_, err = load(t, "", map[string]string{"MILLRACE_ADMIN_PASSWORD": "a", "MILLRACE_ADMIN_PASSWORD_FILE": "b"}, "")
+	if err == nil || !strings.Contains(err.Error(), "not both") {
+		t.Fatalf("got %v", err)
+	}
+}
+
 func TestATimeMayBeInDays(t *testing.T) {
 	c, err := load(t, "offsets-retention: 30d", nil, "--transaction-max-timeout 1h30m")
 	if err != nil || c.OffsetsRetention != 720*time.Hour || c.TransactionMaxTimeout != 90*time.Minute {
@@ -118,6 +129,20 @@ func TestMistakesAreNamed(t *testing.T) {
 		{args: "--listen peer=off", want: "cannot be closed"},
 		{args: "--bind 0.0.0.0", want: "--insecure"},
 		{args: "--listen pprof=[::]:1", want: "--insecure"},
+		{args: "--auth --listen pprof=[::]:1", want: "has no logins"},
+		{args: "--auth --listen peer=0.0.0.0:1", want: "the peer listener"},
+		{args: "--listen http-outside=0.0.0.0:1", want: "add --auth"},
+		{args: "--tls-cert a", want: "go together"},
+		{args: "--tls-cert a --tls-key b --tls-client-ca c", want: "needs --tls-cert and --auth"},
+		{args: "--plaintext peer", want: "not a listener for clients"},
+		{args: "--listen-namespace kafka=acme", want: "not a namespace"},
+		{args: "--listen-namespace http=acme/prod", want: "only a Kafka listener"},
+		{args: "--auth --oidc-issuer https://a", want: "go together"},
+		{args: "--auth --oidc-issuer http://a --oidc-audience b", want: "must be https"},
+		{args: "--oidc-issuer https://a --oidc-audience b", want: "only with --auth"},
+		{args: "--auth --reset-admin", want: "MILLRACE_ADMIN_PASSWORD"},
+		{args: "--admin-password-file /no/such/file", want: "--admin-password-file: open /no/such/file"},
+		{file: "admin-password: *hunter2", want: "names no anchor: put it in quotes"},
 		{args: "--advertise 0.0.0.0", want: "not an address that others can reach"},
 		{args: "--memory 512", want: "less than the least"},
 		{args: "--memory lots", want: "not a size"},
@@ -143,7 +168,7 @@ func TestEverySettingIsDocumented(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, s := range settings {
-		if !strings.Contains(string(page), "| `--"+s.name) {
+		if !strings.Contains(string(page), "| `--"+s.name) { // A secret shares the row of its file.
 			t.Errorf("docs/configuration.md has no row for --%s", s.name)
 		}
 	}
@@ -159,7 +184,7 @@ func FuzzFile(f *testing.F) {
 			return
 		}
 		for name, l := range c.Listeners {
-			if !l.IP.IsLoopback() && !c.Insecure {
+			if !l.IP.IsLoopback() && !c.Insecure && (!c.Auth || !IsClient(name)) {
 				t.Fatalf("the %s listener is open on %s", name, l.IP)
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -47,6 +48,9 @@ func (c *Config) parse(text []byte) error {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return nil
+		} else if err != nil && strings.Contains(err.Error(), "unknown anchor") {
+			// The parser would quote it, and it is most likely a password.
+			return errors.New("a value begins with * but names no anchor: put it in quotes")
 		} else if err != nil {
 			return err
 		}
@@ -160,7 +164,9 @@ func (c *Config) setListener(name string, value *yaml.Node) error {
 			return set(c.Listen, value)
 		case "advertise":
 			return set(c.AdvertiseListener, value)
+		case "namespace":
+			return set(c.selectNamespace, value)
 		}
-		return fmt.Errorf("unknown key %q%s: a listener has address and advertise", key, suggest(key, []string{"address", "advertise"}))
+		return fmt.Errorf("unknown key %q%s: a listener has address, advertise and namespace", key, suggest(key, []string{"address", "advertise", "namespace"}))
 	})
 }

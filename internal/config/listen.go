@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// The listeners with fixed names. Any whose name is kafka-SOMETHING is a
-// further Kafka listener.
+// The listeners with fixed names. Any whose name is kafka-SOMETHING or
+// http-SOMETHING is a further listener for that protocol.
 const (
 	Kafka = "kafka"
 	HTTP  = "http"
@@ -37,15 +37,25 @@ type Listener struct {
 	// AdvertiseHost and AdvertisePort, each if set, are what others are told.
 	AdvertiseHost string
 	AdvertisePort int
+	// Plaintext leaves a client listener without TLS, although there is a certificate.
+	Plaintext bool
+	// Namespace is for Kafka clients that select none. Empty leaves it to their login.
+	Namespace string
 }
 
 // IsKafka reports whether the named listener speaks the Kafka protocol.
 func IsKafka(name string) bool { return name == Kafka || strings.HasPrefix(name, Kafka+"-") }
 
+// IsHTTP reports whether the named listener serves the HTTP API.
+func IsHTTP(name string) bool { return name == HTTP || strings.HasPrefix(name, HTTP+"-") }
+
+// IsClient reports whether the named listener is for clients, and so has logins and TLS.
+func IsClient(name string) bool { return IsKafka(name) || IsHTTP(name) }
+
 func (c *Config) changeListener(name string, change func(*Listener) error) error {
 	known := []string{Kafka, HTTP, Peer, Pprof}
-	if !slices.Contains(known, name) && (!IsKafka(name) || !isName(name)) {
-		return fmt.Errorf("there is no listener %q%s; there are %s, and kafka-NAME for a further Kafka listener",
+	if !slices.Contains(known, name) && (!IsClient(name) || !isName(name)) {
+		return fmt.Errorf("there is no listener %q%s; there are %s, and kafka-NAME or http-NAME for a further one",
 			name, suggest(name, known), strings.Join(known, ", "))
 	}
 	l, ok := c.Listeners[name]
@@ -121,9 +131,14 @@ func (c *Config) resolveListeners() error {
 			continue
 		case l.Default && l.Port == 0:
 			return fmt.Errorf("the %s listener needs an address", name)
-		case !l.IP.IsLoopback() && !c.Insecure:
-			return fmt.Errorf("the %s listener would be on %s, open to other machines, and Millrace has no logins or TLS yet: "+
-				"whoever reaches it can read, write and delete everything. Add --insecure if the network is trusted", name, l.IP)
+		case name == Peer && !l.IP.IsLoopback() && !c.Insecure:
+			if c.Clustered() || all[name].IP.IsValid() {
+				return fmt.Errorf("the %s listener would be on %s, open to other machines: add --insecure if the network is trusted", name, l.IP)
+			}
+			l.IP = loopback // Nobody calls a single node.
+		}
+		if err := c.checkOpen(name, l); err != nil {
+			return err
 		}
 		c.Listeners[name] = l
 	}

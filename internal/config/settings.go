@@ -45,7 +45,9 @@ const (
 	maxTransactionTimeout = 24 * day
 )
 
-var settings = []setting{
+var settings = slices.Concat(nodeSettings, loginSettings)
+
+var nodeSettings = []setting{
 	{"data-dir", single, "keep this node's data in `DIR` (default ./" + defaultDataDir + ")",
 		one(func(c *Config, v string) error { c.DataDir = v; return nil })},
 	{"ephemeral", boolean, "use a temporary data directory, deleted on exit",
@@ -55,10 +57,10 @@ var settings = []setting{
 	{"bind", single, "listen on this `IP` only (default 127.0.0.1)",
 		one(func(c *Config, v string) (err error) { c.Bind, err = parseIP(v); return err })},
 	{"advertise", single, "the `HOST` that clients are told (default: the bound IP, or the host name)", one(setAdvertise)},
-	{"listen", pairs, "move a listener with `NAME=ADDR`: kafka, http, peer, pprof or kafka-NAME; port 0 picks a free one, NAME=off closes it", setListen},
+	{"listen", pairs, "move a listener with `NAME=ADDR`: kafka, http, peer, pprof, kafka-NAME or http-NAME; port 0 picks a free one, NAME=off closes it", setListen},
 	{"ready-file", single, "once ready, write the listeners' addresses to `FILE` as JSON",
 		one(func(c *Config, v string) error { c.ReadyFile = v; return nil })},
-	{"insecure", boolean, "allow listening off loopback, although there are no logins or TLS",
+	{"insecure", boolean, "allow listening off loopback, without logins",
 		truth(func(c *Config, v bool) { c.Insecure = v })},
 	{"cluster", words, "the founding nodes, `H1,H2,H3`, each HOST or HOST:PORT; the same list on each",
 		func(c *Config, v []string) error { c.Cluster = v; return nil }},
