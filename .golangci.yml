@@ -56,6 +56,11 @@ linters:
           list-mode: lax
           deny: *internal
           allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *access, &catalog github.com/millrace-io/millrace/internal/catalog]
+        keyring:
+          files: ["**/internal/keyring/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow: [*partition, *rpc, *meta, *disk, *secret, *catalog, &keyring github.com/millrace-io/millrace/internal/keyring]
         store:
           files: ["**/internal/frame/**", "**/internal/store/**", "**/internal/member/**", "!$test"]
           list-mode: lax
@@ -65,12 +70,12 @@ linters:
           files: ["**/internal/ledger/**", "**/internal/state/**", "!$test"]
           list-mode: lax
           deny: *internal
-          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, *frame, *store, &member github.com/millrace-io/millrace/internal/member]
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, *keyring, *frame, *store, &member github.com/millrace-io/millrace/internal/member]
         shard:
           files: ["**/internal/shard/**", "!$test"]
           list-mode: lax
           deny: *internal
-          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, *frame, *store, &clock github.com/millrace-io/millrace/internal/clock, &ledger github.com/millrace-io/millrace/internal/ledger, &state github.com/millrace-io/millrace/internal/state]
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, *keyring, *frame, *store, &clock github.com/millrace-io/millrace/internal/clock, &ledger github.com/millrace-io/millrace/internal/ledger, &state github.com/millrace-io/millrace/internal/state]
         volatile:
           files: ["**/internal/volatile/**", "!$test"]
           list-mode: lax
@@ -85,7 +90,7 @@ linters:
           files: ["**/internal/tenure/**", "**/internal/group/**", "**/internal/txn/**", "**/internal/queue/**", "**/internal/temporary/**", "**/internal/controller/**", "!$test"]
           list-mode: lax
           deny: *internal
-          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, *member, *ledger, *clock, *message, *selector, &queue github.com/millrace-io/millrace/internal/queue, &route github.com/millrace-io/millrace/internal/route, &tenure github.com/millrace-io/millrace/internal/tenure, github.com/millrace-io/millrace/internal/group/assign]
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, *keyring, *member, *ledger, *clock, *message, *selector, &queue github.com/millrace-io/millrace/internal/queue, &route github.com/millrace-io/millrace/internal/route, &tenure github.com/millrace-io/millrace/internal/tenure, github.com/millrace-io/millrace/internal/group/assign]
         broker:
           files: ["**/internal/broker/**", "!$test"]
           list-mode: lax
@@ -95,17 +100,17 @@ linters:
           files: ["**/internal/operator/**", "!$test"]
           list-mode: lax
           deny: *internal
-          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, &api github.com/millrace-io/millrace/internal/api, *catalog, *member, *ledger, &controller github.com/millrace-io/millrace/internal/controller, &roster github.com/millrace-io/millrace/internal/roster]
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, &api github.com/millrace-io/millrace/internal/api, *catalog, *keyring, *member, *ledger, &controller github.com/millrace-io/millrace/internal/controller, &roster github.com/millrace-io/millrace/internal/roster]
         offline:
           files: ["**/internal/inspect/**", "**/internal/rescue/**", "!$test"]
           list-mode: lax
           deny: *internal
-          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, *frame, *store, *ledger, *shard, *roster, &broker github.com/millrace-io/millrace/internal/broker, &inspect github.com/millrace-io/millrace/internal/inspect]
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, *keyring, *frame, *store, *ledger, *shard, *roster, &broker github.com/millrace-io/millrace/internal/broker, &inspect github.com/millrace-io/millrace/internal/inspect]
         jobs:
           files: ["**/internal/webhook/**", "!$test"]
           list-mode: lax
           deny: *internal
-          allow: [*access, *catalog, *message, *queue, *broker]
+          allow: [*access, *catalog, *keyring, *message, *queue, *broker]
         login:
           files: ["**/internal/login/**", "!$test"]
           list-mode: lax
@@ -115,7 +120,7 @@ linters:
           files: ["**/internal/protocol/**", "!$test"]
           list-mode: lax
           deny: *internal
-          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *access, *api, *catalog, *tenure, *group, *txn, *queue, *temporary, *message, *selector, *secret, *broker, github.com/millrace-io/millrace/internal/login, &operator github.com/millrace-io/millrace/internal/operator]
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *access, *api, *catalog, *keyring, *tenure, *group, *txn, *queue, *temporary, *message, *selector, *secret, *broker, github.com/millrace-io/millrace/internal/login, &operator github.com/millrace-io/millrace/internal/operator]
         node:
           files: ["**/internal/node/**", "!$test"]
           deny: [{pkg: github.com/millrace-io/millrace/internal/cli, desc: a higher layer}]

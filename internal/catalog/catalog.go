@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/millrace-io/millrace/internal/meta"
@@ -48,6 +49,11 @@ type Catalog struct {
 	Tenancy
 	Quotas *Table[string, Quota]
 	Pins   *Table[string, Pin]
+
+	// ClusterKey exists once encryption is on. Keys is by tenant.
+	ClusterKey, Keys *Table[string, Key]
+	keysByID         map[KeyID]Key
+	encrypted        atomic.Bool
 
 	classes  *Table[string, Class]
 	counters *Table[string, counter]
@@ -104,6 +110,7 @@ func Load(ctx context.Context, store meta.Store, logger *slog.Logger) (*Catalog,
 	c.Quotas = newTable(c, "quotas", func(q Quota) string { return q.Key() })
 	c.Pins = newTable(c, "pins", func(p Pin) string { return p.Tenant })
 	c.Quotas.changed, c.Pins.changed = c.indexQuota, c.indexPin
+	c.addKeyTables()
 	c.Nodes.changed = c.indexNode
 	c.Ledgers.changed = c.indexLedger
 	c.Shards.changed = c.indexShard

@@ -46,6 +46,8 @@ type Node struct {
 	Disks []DiskID `json:"disks,omitempty"`
 	// Draining moves shards and replicas off the node, and gives it no more.
 	Draining bool `json:"draining,omitempty"`
+	// MasterKeys holds the ids of those that a broker last started with.
+	MasterKeys []string `json:"masterKeys,omitempty"`
 }
 
 // Controller names the elected controller. Its revision is the term: each of
@@ -147,6 +149,8 @@ type Blob struct {
 	Ledger   LedgerID `json:"ledger"`
 	Position int64    `json:"position"`
 	Size     int64    `json:"size"`
+	// Encrypted says that each piece is. Size is that of the file.
+	Encrypted bool `json:"encrypted,omitempty"`
 }
 
 // LedgerState is a step in a ledger's life. It only moves forward.

@@ -27,6 +27,7 @@ import (
 
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/frame"
+	"github.com/millrace-io/millrace/internal/keyring"
 	"github.com/millrace-io/millrace/internal/member"
 	"github.com/millrace-io/millrace/internal/rpc"
 	"github.com/millrace-io/millrace/internal/store"
@@ -86,7 +87,9 @@ type Config struct {
 	Server  *rpc.Server
 	Client  *rpc.Client
 	// Stores are this node's disks.
-	Stores  []*store.Store
+	Stores []*store.Store
+	// Keys is nil if nothing is ever to be encrypted.
+	Keys    *keyring.Keyring
 	Logger  *slog.Logger
 	Metrics *Metrics
 	Tuning  Tuning

@@ -2,12 +2,14 @@ package ledger
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/frame"
+	"github.com/millrace-io/millrace/internal/keyring"
 	"github.com/millrace-io/millrace/internal/memory"
 	"github.com/millrace-io/millrace/internal/store"
 )
@@ -21,8 +23,21 @@ const (
 	// blobStride long, so that any part can be found and checked on its own.
 	blobStride   = 32 << 10
 	blobOverhead = frame.CommitHeaderBytes + frame.EntryHeaderBytes
-	blobPiece    = blobStride - blobOverhead
 )
+
+// pieceBytes returns how much of a blob each of its commits holds.
+func pieceBytes(blob catalog.Blob) int64 {
+	if blob.Encrypted {
+		return blobStride - blobOverhead - keyring.Overhead
+	}
+	return blobStride - blobOverhead
+}
+
+// placeOf ties an encrypted piece to its commit. No kind of log entry is 0.
+func placeOf(at frame.Address) []byte {
+	le := binary.LittleEndian
+	return le.AppendUint64(le.AppendUint64(make([]byte, 1, 17), uint64(at.Ledger)), uint64(at.Position))
+}
 
 // Side is a ledger that a shard writes beside its log, in one go and from one
 // goroutine. It is kept until Close, and after that only if Trim is told to.
@@ -58,11 +73,12 @@ func (s *Side) Append(ctx context.Context, c frame.Commit) error {
 	return s.writer.sync(ctx, at.Position-sideWindowBytes)
 }
 
-// WriteBlob stores all that r yields.
-func (s *Side) WriteBlob(ctx context.Context, r io.Reader) (catalog.Blob, error) {
-	blob := catalog.Blob{Ledger: s.ID(), Position: s.Next().Position}
-	piece := memory.Get(blobPiece)
+// WriteBlob stores all that r yields, encrypted with key unless that is nil.
+func (s *Side) WriteBlob(ctx context.Context, r io.Reader, key *keyring.Key) (catalog.Blob, error) {
+	blob := catalog.Blob{Ledger: s.ID(), Position: s.Next().Position, Encrypted: key != nil}
+	piece := memory.Get(int(pieceBytes(blob)))
 	defer piece.Release()
+	var ciphertext []byte
 	for {
 		n, err := io.ReadFull(r, piece.Bytes)
 		if errors.Is(err, io.EOF) {
@@ -71,8 +87,13 @@ func (s *Side) WriteBlob(ctx context.Context, r io.Reader) (catalog.Blob, error)
 		if err != nil && !errors.Is(err, io.ErrUnexpectedEOF) {
 			return blob, err
 		}
-		c := frame.NewCommit(blobOverhead + n)
-		c.Add(0, piece.Bytes[:n], frame.Checksum(piece.Bytes[:n]))
+		stored := piece.Bytes[:n]
+		if key != nil {
+			ciphertext = key.Encrypt(ciphertext[:0], stored, placeOf(s.Next()))
+			stored = ciphertext
+		}
+		c := frame.NewCommit(blobOverhead + len(stored))
+		c.Add(0, stored, frame.Checksum(stored))
 		if err := s.Append(ctx, c); err != nil {
 			return blob, err
 		}
@@ -103,11 +124,11 @@ func (c *Client) ReadBlob(ctx context.Context, blob catalog.Blob, into []byte, o
 	if offset < 0 || offset+int64(len(into)) > blob.Size {
 		return fmt.Errorf("read %d bytes at %d of a blob of %d: %w", len(into), offset, blob.Size, io.ErrUnexpectedEOF)
 	}
-	source := c.Source(ctx, store.Foreground)
+	source, blobPiece := c.Source(ctx, store.Foreground), pieceBytes(blob)
 	for len(into) > 0 {
 		first := offset / blobPiece
 		last := min((offset+int64(len(into))-1)/blobPiece, first+maxPieces-1)
-		lastBytes := memory.AlignUp(blobOverhead + min(blobPiece, blob.Size-last*blobPiece))
+		lastBytes := memory.AlignUp(blobStride - blobPiece + min(blobPiece, blob.Size-last*blobPiece))
 		window := memory.Get(int((last-first)*blobStride + lastBytes))
 		at := frame.Address{Ledger: blob.Ledger, Position: blob.Position + first*blobStride}
 		err := source(window.Bytes, at, func(b []byte) error {
@@ -119,6 +140,12 @@ func (c *Client) ReadBlob(ctx context.Context, blob catalog.Blob, into []byte, o
 		})
 		for i := first; err == nil && i <= last; i++ {
 			piece := frame.First(window.Bytes[(i-first)*blobStride+frame.CommitHeaderBytes:]).Payload()
+			if blob.Encrypted {
+				if piece, err = c.Keys.Decrypt(piece[:0], piece, placeOf(at.Plus(int(i-first)*blobStride))); err != nil {
+					err = fmt.Errorf("%s: %w", at, err)
+					break
+				}
+			}
 			n := copy(into, piece[offset%blobPiece:])
 			into, offset = into[n:], offset+int64(n)
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/controller"
 	"github.com/millrace-io/millrace/internal/disk"
+	"github.com/millrace-io/millrace/internal/keyring"
 	"github.com/millrace-io/millrace/internal/ledger"
 	"github.com/millrace-io/millrace/internal/member"
 	"github.com/millrace-io/millrace/internal/memory"
@@ -40,7 +41,9 @@ type CoreConfig struct {
 	DiskDirs []string
 	// OpenDir opens one of DiskDirs. The default is disk.OpenDir.
 	OpenDir func(path string) (disk.Dir, error)
-	Budget  *memory.Budget
+	// MasterKeys reads those that a broker is given. It may be nil.
+	MasterKeys func() ([]keyring.Master, error)
+	Budget     *memory.Budget
 	// MemoryTopicsBytes is for topics with durability=memory. Zero is the default.
 	MemoryTopicsBytes int64
 	Logger            *slog.Logger
@@ -60,6 +63,7 @@ type CoreTuning struct {
 type Core struct {
 	Router  *route.Router
 	Ledgers *ledger.Client
+	Keys    *keyring.Keyring
 
 	server     *rpc.Server
 	logger     *slog.Logger
@@ -74,21 +78,29 @@ type Core struct {
 
 // StartCore opens the node's disks, records the node, and starts its shards.
 func StartCore(ctx context.Context, config CoreConfig) (_ *Core, err error) {
-	c := &Core{server: config.Server, logger: config.Logger}
+	c := &Core{server: config.Server, logger: config.Logger, Keys: keyring.New(config.Catalog, config.MasterKeys)}
+	// A wrong master key is found before anything is changed.
+	if config.Self.MasterKeys, _, err = c.startKeys(ctx, config); err != nil {
+		return nil, err
+	}
 	if err = c.openDisks(ctx, config); err == nil {
 		err = c.register(ctx, config)
+	}
+	if err == nil {
+		err = c.confirmKeys(ctx, config)
 	}
 	if err != nil {
 		c.closeDisks()
 		return nil, err
 	}
+	c.Keys.Serve(config.Server)
 	store.Serve(config.Server, c.stores)
 	store.RegisterMetrics(config.Metrics, c.stores)
 	c.members = member.New(member.Config{
 		Self: config.Self.ID, Catalog: config.Catalog, Server: config.Server, Client: config.Client, Logger: config.Logger,
 	})
 	ledgers := ledger.New(ledger.Config{
-		Catalog: config.Catalog, Members: c.members, Server: config.Server, Client: config.Client, Stores: c.stores,
+		Catalog: config.Catalog, Members: c.members, Server: config.Server, Client: config.Client, Stores: c.stores, Keys: c.Keys,
 		Logger: config.Logger, Metrics: ledger.NewMetrics(config.Metrics), Tuning: config.Tuning.Ledger,
 	})
 	c.tail, c.cache = shard.NewTail(config.Budget.Tail), pebble.NewCache(stateCacheBytes)
@@ -113,9 +125,6 @@ func StartCore(ctx context.Context, config CoreConfig) (_ *Core, err error) {
 func (c *Core) openDisks(ctx context.Context, config CoreConfig) error {
 	if config.OpenDir == nil {
 		config.OpenDir = disk.OpenDir
-	}
-	if err := config.Catalog.Sync(ctx); err != nil {
-		return err
 	}
 	for _, path := range config.DiskDirs {
 		dir, err := config.OpenDir(path)

@@ -8,6 +8,7 @@ import (
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/frame"
 	"github.com/millrace-io/millrace/internal/inspect"
+	"github.com/millrace-io/millrace/internal/keyring"
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/store"
 )
@@ -109,8 +110,8 @@ func byAge(a, b *replica) int {
 func (f *findings) usable(c *replica) bool {
 	return c.Checkpoint != nil && c.Checkpoint.Blob.Position < c.End.Length && !slices.ContainsFunc(c.Checkpoint.Files, func(blob catalog.Blob) bool {
 		// A description comes last, so a ledger that has one is not cut short.
-		// The framing adds less than a part in 512 to a blob.
+		// The framing adds less than a part in 256 to a blob.
 		r := f.replicas[blob.Ledger]
-		return r == nil || r.Checkpoint == nil || r.damaged(blob.Position, blob.Position+blob.Size+blob.Size/512+frame.CommitHeaderBytes+frame.EntryHeaderBytes)
+		return r == nil || r.Checkpoint == nil || r.damaged(blob.Position, blob.Position+blob.Size+blob.Size/256+frame.CommitHeaderBytes+frame.EntryHeaderBytes+keyring.Overhead)
 	})
 }

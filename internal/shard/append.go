@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/millrace-io/millrace/internal/frame"
+	"github.com/millrace-io/millrace/internal/keyring"
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/record"
 )
@@ -24,11 +24,17 @@ var errBacklog = notOwner(errors.New("its shard has waited too long for the meta
 func (s *Shard) Append(appends []partition.Append, done func(error)) (accepted bool) {
 	now := s.clock.NowMillis()
 	accepted = true
+	encrypted := s.encryptAll(appends)
+	defer encrypted.release()
 	s.mu.Lock()
 	for i := range appends {
 		a := &appends[i]
 		a.Offset, a.Start, a.AppendTime = -1, -1, -1
-		if a.Err = s.appendBatch(a, now); a.Err != nil {
+		b, err := encrypted.next(a)
+		if err == nil {
+			err = s.appendBatch(a, b, now)
+		}
+		if a.Err = err; err != nil {
 			accepted = false
 		}
 	}
@@ -36,8 +42,8 @@ func (s *Shard) Append(appends []partition.Append, done func(error)) (accepted b
 	return accepted
 }
 
-func (s *Shard) appendBatch(a *partition.Append, now int64) (err error) {
-	b := a.Batch
+// appendBatch stores b, which is a.Batch or its encrypted form.
+func (s *Shard) appendBatch(a *partition.Append, b record.Batch, now int64) (err error) {
 	var p *part
 	var pr *producer
 	if a.Demands != nil && len(a.Demands.IDs) > 0 {
@@ -66,7 +72,7 @@ func (s *Shard) appendBatch(a *partition.Append, now int64) (err error) {
 	case s.log.Full():
 		err = s.errFull()
 	case a.Demands != nil:
-		stored.offset, err = s.addDemanding(p, pr, a, now)
+		stored.offset, err = s.addDemanding(p, pr, a, b, now)
 	default:
 		stored.offset = s.addBatch(p, pr, b, a.Txn, nil, now)
 	}
@@ -81,11 +87,15 @@ func (s *Shard) appendBatch(a *partition.Append, now int64) (err error) {
 
 // addDemanding is addBatch for one with Demands. A repeat is recognised first, so
 // that the retry of a conditional append succeeds.
-func (s *Shard) addDemanding(p *part, pr *producer, a *partition.Append, now int64) (offset int64, err error) {
-	b, d := a.Batch, a.Demands
+func (s *Shard) addDemanding(p *part, pr *producer, a *partition.Append, b record.Batch, now int64) (offset int64, err error) {
+	d := a.Demands
 	if len(d.IDs) > 0 {
-		if b, err = p.deduplicate(b, d, now); err != nil || b == nil {
+		kept, err := p.deduplicate(a.Batch, d, now)
+		if err != nil || kept == nil {
 			return d.IDs[0].Original, err
+		}
+		if b, err = s.storedAfterFilter(p.id, kept, b); err != nil {
+			return -1, err
 		}
 	}
 	if d.Offset != nil && *d.Offset != p.next && b.Count() > 0 {
@@ -117,10 +127,10 @@ func (s *Shard) addBatch(p *part, pr *producer, b record.Batch, txn int64, notes
 	}
 	if notes != nil {
 		// An id stored without its message would make the retry a duplicate.
-		s.makeRoom(2*batchOverhead + len(notes) + len(b))
+		s.makeRoom(2*batchOverhead + len(notes) + keyring.Overhead + len(b))
 		s.addEntry(p, kindNotes, now, notes)
 	}
-	head := s.add(p, kindBatch, now, record.ChecksummedFrom, b[record.ChecksummedFrom:], b.CRC())
+	head := s.add(p, kindBatch, now, record.ChecksummedFrom, body{b[record.ChecksummedFrom:], b.CRC(), keyOf(b)})
 	copy(head, b)
 	record.Batch(head).Stamp(offset, s.record.Epoch)
 	return offset
@@ -140,12 +150,12 @@ func (s *Shard) loadToWrite(id partition.ID, producerID int64) (*part, *producer
 // WriteState logs changes to a partition's state, and calls done once they are
 // committed or have failed. If txn is set, they are part of that transaction.
 func (s *Shard) WriteState(id partition.ID, txn *partition.Txn, rows []partition.Row, done func(error)) {
-	body := encodeRows(rows)
-	if len(body) > maxRowsBytes {
-		done(fmt.Errorf("a change of %d bytes to a partition's state is over the limit of %d", len(body), maxRowsBytes))
+	data := encodeRows(rows)
+	if len(data) > maxRowsBytes {
+		done(fmt.Errorf("a change of %d bytes to a partition's state is over the limit of %d", len(data), maxRowsBytes))
 		return
 	}
-	crc := frame.Checksum(body)
+	stored := s.bodyOf(kindRows, id, data)
 	now, producerID := s.clock.NowMillis(), int64(noProducer)
 	if txn != nil {
 		producerID = txn.Producer
@@ -162,6 +172,6 @@ func (s *Shard) WriteState(id partition.ID, txn *partition.Txn, rows []partition
 		done(err)
 		return
 	}
-	s.add(p, kindRows, now, 0, body, crc)
+	s.add(p, kindRows, now, 0, stored)
 	s.finish(done)
 }

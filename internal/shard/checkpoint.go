@@ -45,18 +45,23 @@ func (s *Shard) checkpoint(ctx context.Context) error {
 	if err := s.log.Synced(ctx, at); err != nil {
 		return err
 	}
+	key, err := s.config.Ledgers.Keys.Cluster()
+	if err != nil {
+		return err
+	}
 	side, err := s.log.NewSide(ctx, frame.Checkpoint)
 	if err != nil {
 		return err
 	}
 	defer side.Close()
-	write := func(r io.Reader) (catalog.Blob, error) { return side.WriteBlob(ctx, r) }
+	write := func(r io.Reader) (catalog.Blob, error) { return side.WriteBlob(ctx, r, key) }
 	err = s.table.Save(write, func(files state.Files) error {
 		text, err := json.Marshal(description{checkpointVersion, s.clock.NowMillis(), s.clock.PauseLeft(), at, files, s.upkeep.usage})
 		if err != nil {
 			return err
 		}
-		blob, err := write(bytes.NewReader(text))
+		// It says only where things lie, and stays readable for recovery.
+		blob, err := side.WriteBlob(ctx, bytes.NewReader(text), nil)
 		if err != nil {
 			return err
 		}

@@ -53,16 +53,16 @@ type waiter struct {
 
 // add appends an entry to the open commit, and returns the extraBytes of its
 // head that the caller must fill before letting go of s.mu.
-func (s *Shard) add(p *part, k kind, now int64, extraBytes int, body []byte, bodyCRC uint32) []byte {
-	s.makeRoom(batchOverhead + extraBytes + len(body))
-	head := s.open.Add(entryHeadBytes+extraBytes, body, bodyCRC)
-	putEntryHead(head, k, p.id, now)
+func (s *Shard) add(p *part, k kind, now int64, extraBytes int, b body) []byte {
+	s.makeRoom(batchOverhead + extraBytes + len(b.bytes))
+	head := s.open.Add(entryHeadBytes+extraBytes, b.bytes, b.crc)
+	putEntryHead(head, k, p.id, now, b.key)
 	p.inFlight++
 	return head[entryHeadBytes:]
 }
 
-func (s *Shard) addEntry(p *part, k kind, now int64, body []byte) {
-	s.add(p, k, now, 0, body, frame.Checksum(body))
+func (s *Shard) addEntry(p *part, k kind, now int64, data []byte) {
+	s.add(p, k, now, 0, s.bodyOf(k, p.id, data))
 }
 
 // makeRoom ensures that entries of that size in all go into one commit.
@@ -168,7 +168,7 @@ func (s *Shard) committed(c frame.Commit, at frame.Address) {
 
 	s.mu.Lock()
 	for i, raw := range frame.Entries(c.Bytes) {
-		e, err := decodeEntry(raw)
+		e, err := s.decode(raw)
 		if err != nil {
 			panic(err) // we encoded it a moment ago
 		}

@@ -23,13 +23,17 @@ type edit struct {
 // note adds to the installment what became of a batch, and installs it if full.
 func (c *compaction) note(ctx context.Context, id partition.ID, sp span, b, kept record.Batch) (err error) {
 	if kept == nil || kept.Count() != b.Count() {
-		e := edit{offset: sp.offset, bytes: int32(len(kept)), marker: b.Control()}
+		e := edit{offset: sp.offset, marker: b.Control()}
 		if kept != nil {
+			if kept, err = c.storedForm(ctx, id, kept); err != nil {
+				return err
+			}
+			e.bytes = int32(len(kept))
 			if e.at, err = c.output.reserve(ctx, batchOverhead+len(kept)); err != nil {
 				return err
 			}
 			head := c.output.commit.Add(entryHeadBytes+record.ChecksummedFrom, kept[record.ChecksummedFrom:], kept.CRC())
-			putEntryHead(head, kindBatch, id, sp.appended)
+			putEntryHead(head, kindBatch, id, sp.appended, keyOf(kept))
 			copy(head[entryHeadBytes:], kept)
 			e.timestamp, c.outputBytes = kept.MaxTimestamp(), c.outputBytes+int64(len(kept))
 		}

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 
+	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/frame"
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/record"
@@ -47,25 +48,27 @@ type entry struct {
 	kind kind
 	id   partition.ID
 	time int64
+	key  catalog.KeyID
 	data []byte
 }
 
-func putEntryHead(head []byte, k kind, id partition.ID, time int64) {
+func putEntryHead(head []byte, k kind, id partition.ID, time int64, key catalog.KeyID) {
 	le := binary.LittleEndian
 	head[0], head[1] = entryVersion, byte(k)
 	le.PutUint64(head[2:], uint64(id.Topic))
 	le.PutUint32(head[10:], uint32(id.Index))
 	le.PutUint64(head[14:], uint64(time))
-	le.PutUint64(head[22:], 0)
+	le.PutUint32(head[22:], uint32(key))
+	le.PutUint32(head[26:], 0)
 }
 
 func decodeEntry(raw frame.Entry) (entry, error) {
 	b, le := raw.Payload(), binary.LittleEndian
-	if len(b) < entryHeadBytes || b[0] != entryVersion || le.Uint64(b[22:]) != 0 {
+	if len(b) < entryHeadBytes || b[0] != entryVersion || le.Uint32(b[26:]) != 0 {
 		return entry{}, fmt.Errorf("an entry of an unknown version: %w", frame.ErrVersion)
 	}
 	e := entry{
-		kind: kind(b[1]), time: int64(le.Uint64(b[14:])), data: b[entryHeadBytes:],
+		kind: kind(b[1]), time: int64(le.Uint64(b[14:])), key: catalog.KeyID(le.Uint32(b[22:])), data: b[entryHeadBytes:],
 		id: partition.ID{Topic: partition.TopicID(le.Uint64(b[2:])), Index: int32(le.Uint32(b[10:]))},
 	}
 	if e.kind < kindBatch || e.kind > kindConsumed {
@@ -164,7 +167,9 @@ func (r *varints) bytes(n int64) []byte {
 type Description struct {
 	Kind      string
 	Partition partition.ID
-	// Batch is nil unless the entry holds one.
+	// Key is 0 unless the entry is encrypted.
+	Key catalog.KeyID
+	// Batch is nil unless the entry holds one. If encrypted, only its header can be read.
 	Batch record.Batch
 }
 
@@ -172,7 +177,7 @@ type Description struct {
 func Describe(raw frame.Entry) (Description, error) {
 	e, err := decodeEntry(raw)
 	names := [...]string{kindBatch: "batch", kindRows: "state", kindTrim: "trim", kindTxn: "transaction", kindNotes: "notes", kindConsumed: "consumed"}
-	d := Description{Kind: names[e.kind], Partition: e.id}
+	d := Description{Kind: names[e.kind], Partition: e.id, Key: e.key}
 	if e.kind == kindBatch {
 		d.Batch = e.data
 	}

@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -79,12 +80,13 @@ func (s *Shard) Read(ctx context.Context, id partition.ID, offset int64, maxByte
 			}
 			return bounds, partition.ErrOutOfRange
 		}
-		before := len(into.List)
+		before, mark := len(into.List), into.Mark()
 		if found.holeEnd > offset {
 			addGap(into, span{offset: offset, offsets: int32(min(found.holeEnd-offset, math.MaxInt32)), timestamp: -1})
 		} else if err = s.fetch(ctx, id, found.spans, into); errors.Is(err, ledger.ErrLost) && len(into.List) == before {
 			err = s.salvage(ctx, id, found.spans, into)
 		}
+		err = cmp.Or(s.decryptRead(ctx, id, into, mark), err)
 		switch attempt++; {
 		case len(into.List) > before:
 			into.Aborted = append(into.Aborted, found.aborted...)

@@ -145,7 +145,7 @@ func Open(ctx context.Context, config Config, id catalog.ShardID) (_ *Shard, err
 
 func (s *Shard) replay(ctx context.Context) error {
 	end, err := s.log.Replay(ctx, func(raw frame.Entry, at frame.Address) error {
-		e, err := decodeEntry(raw)
+		e, err := s.decode(raw)
 		if err != nil {
 			return fmt.Errorf("%s: %w", at, err)
 		}

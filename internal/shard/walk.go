@@ -32,7 +32,9 @@ func (s *Shard) walk(ctx context.Context, v view, first, end int64, visit func(s
 			readErr := s.readRun(ctx, v.id, run, window.Bytes, store.Background)
 			for i := 0; readErr == nil && err == nil && i < len(run); i++ {
 				b := record.Batch(entryIn(window.Bytes, run, run[i])[batchOverhead:])
-				err = visit(run[i], b, aborts.covers(b))
+				if b, err = s.decrypted(v.id, b); err == nil {
+					err = visit(run[i], b, aborts.covers(b))
+				}
 			}
 			window.Release()
 			switch lost := errors.Is(readErr, ledger.ErrLost); {

@@ -43,6 +43,8 @@ type machine struct {
 	// isolation names the spell for which it is cut off from all others, or is 0.
 	isolation atomic.Int64
 	fuse      atomic.Pointer[fuse]
+	// starts counts the processes that have come as far as needing a master key.
+	starts atomic.Int32
 
 	mu      sync.Mutex
 	current *process
@@ -212,9 +214,13 @@ func (p *process) serve(dirs []disk.Dir) error {
 	for i := range dirs {
 		config.DiskDirs = append(config.DiskDirs, strconv.Itoa(i))
 	}
+	config.MasterKeys = p.masterKeys()
 	core, err := node.StartCore(p.life, config)
 	if err != nil {
 		return err
+	}
+	if core.Keys.On() {
+		w.count("encrypted " + string(w.encryption))
 	}
 	s := &services{router: core.Router}
 	if w.workload != streams {

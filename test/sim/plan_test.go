@@ -71,6 +71,8 @@ type plan struct {
 	pause, calm, duration time.Duration
 	// faults is a few kinds only, so that each is met often and in odd company.
 	faults []string
+	// encryption says which processes are given a master key.
+	encryption encryption
 }
 
 func drawPlan(shape string, seed uint64) plan {
@@ -114,6 +116,7 @@ func drawPlan(shape string, seed uint64) plan {
 			}
 		}
 	}
+	p.encryption = pick(d, never, never, always, midway)
 	return p
 }
 
@@ -123,6 +126,6 @@ func (p plan) safeClasses() []catalog.Class {
 }
 
 func (p plan) String() string {
-	return fmt.Sprintf("seed %d: %d nodes, %d founders, %d disks each, %d zones, classes %v, %s, faults %q, %+v",
-		p.seed, p.nodes, p.founders, p.disksEach, p.zones, p.classes, p.workload, p.faults, p.tuning)
+	return fmt.Sprintf("seed %d: %d nodes, %d founders, %d disks each, %d zones, classes %v, %s, encrypted %s, faults %q, %+v",
+		p.seed, p.nodes, p.founders, p.disksEach, p.zones, p.classes, p.workload, p.encryption, p.faults, p.tuning)
 }

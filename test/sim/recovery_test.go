@@ -70,9 +70,10 @@ func (w *world) readEverything() (keptBytes int64) {
 func (c *client) readAll(h *history) (size int64, err error) {
 	bounds, err := c.bounds(h)
 	var epoch int32
+	var count int64
 	for offset := bounds.Start; err == nil && offset < bounds.End; {
 		offset, err = c.read(h, offset, 1<<20, func(batches *partition.Batches) {
-			size += int64(batches.Bytes)
+			size, count = size+int64(batches.Bytes), count+int64(len(batches.List))
 			for _, b := range batches.List {
 				if b.LeaderEpoch() < epoch {
 					h.fail("offset %d has leader epoch %d, after %d", b.BaseOffset(), b.LeaderEpoch(), epoch)
@@ -81,7 +82,7 @@ func (c *client) readAll(h *history) (size int64, err error) {
 			}
 		})
 	}
-	if err == nil && size != bounds.Bytes {
+	if err == nil && !c.world.encryption.explains(bounds.Bytes-size, count) {
 		err = fmt.Errorf("it holds %d bytes, and its bounds are %+v", size, bounds)
 	}
 	return size, err
