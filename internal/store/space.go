@@ -31,6 +31,9 @@ type space struct {
 	dir         disk.Dir
 	logger      *slog.Logger
 	free, total atomic.Int64
+	// filled stays set until there is real room again, so that the little that
+	// upkeep frees does not let a publish through now and then.
+	filled atomic.Bool
 
 	mu         sync.Mutex
 	hasBallast bool
@@ -48,7 +51,12 @@ func (s *space) reserve() int64 {
 	return min(max(total/50, 256<<20), 4<<30, total/4)
 }
 
-func (s *space) full() bool { return s.free.Load() < s.reserve() }
+func (s *space) full() bool {
+	if s.free.Load() < s.reserve() {
+		s.filled.Store(true)
+	}
+	return s.filled.Load()
+}
 
 func (s *space) measure() {
 	s.mu.Lock()
@@ -60,6 +68,9 @@ func (s *space) measure() {
 	}
 	s.total.Store(total)
 	s.free.Store(free)
+	if free >= s.reserve()+s.reserve()/4 {
+		s.filled.Store(false)
+	}
 	ballast := min(s.reserve()/4, maxBallastBytes)
 	switch {
 	case s.hasBallast && free < ballast:
