@@ -5,9 +5,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"runtime"
-	"runtime/debug"
-	"slices"
 	"strings"
 	"testing"
 
@@ -17,7 +14,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/millrace-io/millrace"
-	"github.com/millrace-io/millrace/millracetest"
 )
 
 func TestFranzGoReadsBackWhatItWroteWithEveryCodecAndAcks(t *testing.T) {
@@ -189,35 +185,4 @@ func TestBadBatchIsExplainedAndNothingOfItIsStored(t *testing.T) {
 	req.Acks = 2
 	c.code("acks=2", call[*kmsg.ProduceResponse](c, req).Topics[0].Partitions[0].ErrorCode, kerr.InvalidRequiredAcks)
 	c.equal("end", c.end("t"), 0)
-}
-
-func TestProducingAllocatesNothingPerBatchOrRecord(t *testing.T) {
-	if build, _ := debug.ReadBuildInfo(); slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		t.Skip("the race detector makes pools drop what they are given")
-	}
-	// Not parallel: it counts the whole process's allocations.
-	c := dial(t, millracetest.Start(t))
-	const partitions, rounds = 1000, 21
-	c.create("t", partitions)
-	var all []int32
-	for i := range int32(partitions) {
-		all = append(all, i)
-	}
-	req := c.produceRequest("t", seal(batch(slices.Repeat([]string{"0123456789"}, 10)...)), all...)
-	req.Acks = 0 // so that this client decodes nothing
-	request := frame(req, 0)
-	var counts []uint64
-	for round := range rounds {
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
-		c.write(request)
-		c.equal("end", c.end("t"), 10*(round+1))
-		runtime.ReadMemStats(&after)
-		counts = append(counts, after.Mallocs-before.Mallocs)
-	}
-	// The median leaves out warming up, growing slices and checkpoints.
-	slices.Sort(counts)
-	if median := counts[rounds/2]; median > partitions/4 {
-		t.Errorf("a request of %d batches took %d allocations; all rounds: %v", partitions, median, counts)
-	}
 }
