@@ -63,6 +63,7 @@ func (s server) load(c *cluster, w bench.Workload) bench.Config {
 // anew for each turn. Kafka stays up, idle, so that its code stays compiled.
 type lab struct {
 	options
+	root     string // of the repository
 	millrace millrace
 	kafka    realKafka
 	ceiling  ceiling
@@ -81,7 +82,7 @@ func openLab(ctx context.Context, o options, rows []row) (*lab, error) {
 		return nil, err
 	}
 	cache := filepath.Join(root, ".cache")
-	l := &lab{options: o, kafka: realKafka{heap: o.heap}, millrace: millrace{binary: o.binary, profile: o.profile}}
+	l := &lab{options: o, root: root, kafka: realKafka{heap: o.heap}, millrace: millrace{binary: o.binary, profile: o.profile}}
 	l.installed, l.peers = map[server]string{}, map[server]*peer{}
 	if l.outDir, err = filepath.Abs(cmp.Or(o.outDir, filepath.Join(cache, "results", time.Now().Format("20060102-150405")))); err != nil {
 		return nil, err

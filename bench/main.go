@@ -28,7 +28,7 @@ type options struct {
 	heap             string
 	dataDir, outDir  string
 	binary           string
-	profile          bool
+	profile, publish bool
 	subnet, victims  int
 	deepBytes        int
 }
@@ -49,6 +49,7 @@ func main() {
 	flag.StringVar(&o.binary, "millrace", "", "a millrace binary to measure instead of building one")
 	flag.BoolVar(&o.profile, "cpu-profile", false, "save a CPU profile of Millrace in each round, which slows it a little")
 	flag.IntVar(&o.subnet, "subnet", 77, "servers bind 127.0.`N`.x")
+	flag.BoolVar(&o.publish, "publish", false, "put each row's result in "+resultsFile+", and draw the manual's table and chart again")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -69,6 +70,11 @@ func run(ctx context.Context, o options) error {
 	}
 	if o.victims < 1 || o.victims > 3 {
 		return errors.New("-victims is from 1 to 3")
+	}
+	if o.publish {
+		if err := checkPublishable(); err != nil {
+			return err
+		}
 	}
 	chosenRows, err := chooseRows(o.rows)
 	if err != nil {
@@ -92,7 +98,7 @@ func run(ctx context.Context, o options) error {
 	}
 	defer saved.Close()
 	out := io.MultiWriter(os.Stdout, saved)
-	fmt.Fprintf(out, "%s\n\n", describeMachine())
+	fmt.Fprintf(out, "%s. Cells are medians, with the lowest and highest round.\n\n", describeMachine())
 
 	var failed []string
 	for _, row := range chosenRows {
@@ -108,7 +114,14 @@ func run(ctx context.Context, o options) error {
 		}
 		if len(t.failures) > 0 {
 			failed = append(failed, row.name)
+		} else if o.publish {
+			if err := l.publish(t); err != nil {
+				return err
+			}
 		}
+	}
+	if o.publish && len(chosenRows) == 0 {
+		return l.publish(nil)
 	}
 	note("results and logs are in %s", l.outDir)
 	if len(failed) > 0 {

@@ -104,7 +104,7 @@ func procValue(path, key string) string {
 
 func describeMachine() string {
 	kib, _ := strconv.Atoi(strings.TrimSuffix(procValue("/proc/meminfo", "MemTotal"), " kB"))
-	return fmt.Sprintf("%d cores (%s) and %.0f GiB, shared by client and servers; %s; Kafka %s. Cells are medians, with the lowest and highest round.",
+	return fmt.Sprintf("%d cores (%s) and %.0f GiB, shared by client and servers; %s; Kafka %s",
 		runtime.NumCPU(), procValue("/proc/cpuinfo", "model name"), float64(kib)/(1<<20), runtime.Version(), kafka.Version)
 }
 

@@ -100,7 +100,7 @@ func (r row) chosenBy(name string) bool {
 }
 
 func rowNames() []string {
-	names := []string{"all", "single", "cluster"}
+	names := []string{"all", "none", "single", "cluster"}
 	for _, r := range rows() {
 		names = append(names, r.name)
 	}
@@ -108,6 +108,9 @@ func rowNames() []string {
 }
 
 func chooseRows(list string) ([]row, error) {
+	if list == "none" {
+		return nil, nil
+	}
 	names := strings.Split(list, ",")
 	for _, name := range names {
 		if !slices.ContainsFunc(rows(), func(r row) bool { return r.chosenBy(name) }) {

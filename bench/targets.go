@@ -17,15 +17,23 @@ type verdict struct {
 	met        bool
 }
 
-func (v verdict) String() string {
-	outcome := "**Missed**"
+const notMeasured = "Not measured"
+
+func (v verdict) outcome() string {
 	switch {
 	case math.IsNaN(v.got) || math.IsNaN(v.bound):
-		return fmt.Sprintf("Not measured: %s: %s.", v.metric, v.aim)
+		return notMeasured
 	case v.met:
-		outcome = "Met"
+		return "Met"
 	}
-	return fmt.Sprintf("%s: %s: %s (%s against %s).", outcome, v.metric, v.aim, figure(v.got), figure(v.bound))
+	return "**Missed**"
+}
+
+func (v verdict) String() string {
+	if v.outcome() == notMeasured {
+		return fmt.Sprintf("%s: %s: %s.", notMeasured, v.metric, v.aim)
+	}
+	return fmt.Sprintf("%s: %s: %s (%s against %s).", v.outcome(), v.metric, v.aim, figure(v.got), figure(v.bound))
 }
 
 func within(m metric, limit float64) target {
