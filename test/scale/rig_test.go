@@ -1,4 +1,5 @@
-// Package scale_test holds one queue, on one real node, to its promises at depth.
+// Package scale_test holds one real node to its promises at depth, under overload
+// and over time.
 // Each test is small, and asserts no timing, unless -full is given.
 package scale_test
 
@@ -35,7 +36,7 @@ func sized[T any](small, large T) T {
 	return small
 }
 
-// rig is a node with default settings, and an empty queue of one partition.
+// rig is a node, with default settings unless they are changed, and an empty queue of one partition.
 type rig struct {
 	*testing.T
 	ctx    context.Context
@@ -44,11 +45,15 @@ type rig struct {
 	hangUp func()
 }
 
-func newRig(t *testing.T) *rig {
+func newRig(t *testing.T, changes ...func(*proc.Node)) *rig {
 	if !*full {
 		t.Parallel()
 	}
-	r := &rig{T: t, node: proc.NewNode(t).Start()}
+	r := &rig{T: t, node: proc.NewNode(t)}
+	for _, change := range changes {
+		change(r.node)
+	}
+	r.node.Start()
 	ctx, cancel := context.WithTimeout(t.Context(), sized(2*proc.Patience, 4*proc.Patience))
 	t.Cleanup(cancel)
 	client, err := api.NewClient(r.node.HTTP, "public/default")
@@ -59,6 +64,10 @@ func newRig(t *testing.T) *rig {
 	_, err = client.CreateQueue(ctx, api.NewQueue{NewTopic: api.NewTopic{Name: jobs.Queue}, Terms: api.Terms{Lease: api.Duration(time.Hour)}})
 	r.must(err)
 	return r
+}
+
+func withArgs(args ...string) func(*proc.Node) {
+	return func(n *proc.Node) { n.Args = append(n.Args, args...) }
 }
 
 func (r *rig) must(err error) {

@@ -59,7 +59,7 @@ func TestSoak(t *testing.T) {
 	if deadline, ok := t.Deadline(); ok && time.Until(deadline) < length {
 		t.Fatalf("a soak of %v needs -timeout 0", length)
 	}
-	r, stop := newRig(t), make(chan struct{})
+	r, stop := newRig(t, withArgs("--log-level", "warn")), make(chan struct{})
 	ctx, cancel := context.WithTimeout(t.Context(), length+5*time.Minute)
 	defer cancel()
 	r.ctx = ctx
