@@ -134,7 +134,7 @@ func TestIdleBuffersMakeRoomForOtherSizes(t *testing.T) {
 		}
 	}
 	// A few idle buffers are private to each processor.
-	if got := MappedBytes(); got >= 2*DefaultBudgetBytes {
+	if got := MappedBytes(); got > DefaultBudgetBytes*3/2 {
 		t.Errorf("%d MiB is mapped, though no more than half the budget was ever in use", got>>20)
 	}
 }

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"io/fs"
 	"math"
 	"os"
@@ -74,6 +75,13 @@ func budgetBytes(chosen, containerBytes int64) int64 {
 		return max(config.MinMemoryBytes, min(memory.DefaultBudgetBytes, containerBytes/4))
 	}
 	return memory.DefaultBudgetBytes
+}
+
+// maxConnections bounds Kafka connections, so that they cannot take the descriptors
+// that ledgers need, or more than half of a container. A zero is no limit.
+func maxConnections(descriptors, containerBytes int64) int {
+	const most, eachBytes = 100_000, 32 << 10
+	return int(min(most, cmp.Or(descriptors/5*4, most), cmp.Or(containerBytes/2/eachBytes, most)))
 }
 
 func registerBudget(registry prometheus.Registerer, budget *memory.Budget) {

@@ -29,3 +29,14 @@ func TestBudgetShrinksToFitAContainer(t *testing.T) {
 		}
 	}
 }
+
+func TestConnectionsLeaveRoomForFilesAndMessages(t *testing.T) {
+	for _, c := range []struct {
+		descriptors, containerBytes int64
+		want                        int
+	}{{0, 0, 100_000}, {1 << 20, 64 << 30, 100_000}, {20_000, 0, 16_000}, {1 << 20, 256 << 20, 4096}} {
+		if got := maxConnections(c.descriptors, c.containerBytes); got != c.want {
+			t.Errorf("%+v: got %d", c, got)
+		}
+	}
+}

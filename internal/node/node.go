@@ -271,7 +271,7 @@ func (n *Node) serveClients(core *Core, budget *memory.Budget) {
 	n.onStop(queues.Close)
 	n.onStop(webhook.Start(webhook.Config{Broker: b, Catalog: n.roster.Catalog, Allow: n.config.WebhookAllow, Logger: n.logger, Metrics: n.metrics}).Close)
 	op := operator.New(operator.Config{Ledgers: core.Ledgers, Roster: n.roster, Logger: n.logger, Metrics: n.metrics})
-	server := kafka.New(kafka.Config{Broker: b, Operator: op, TransactionVersion: n.config.TransactionVersion, Logger: n.logger, Metrics: n.metrics})
+	server := kafka.New(kafka.Config{MaxConnections: maxConnections(descriptorLimit(), allowedBytes()), Broker: b, Operator: op, TransactionVersion: n.config.TransactionVersion, Logger: n.logger, Metrics: n.metrics})
 	n.onStop(server.Close)
 	for name, l := range n.listeners {
 		if config.IsKafka(name) {

@@ -4,6 +4,7 @@ package node
 
 import (
 	"errors"
+	"math"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -18,4 +19,13 @@ func lockFile(f *os.File) error {
 		return errLocked
 	}
 	return err
+}
+
+// descriptorLimit returns how many files the process may open, or 0 if that is not known.
+func descriptorLimit() int64 {
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil {
+		return 0
+	}
+	return int64(min(limit.Cur, math.MaxInt32))
 }

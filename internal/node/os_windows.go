@@ -18,3 +18,6 @@ func lockFile(f *os.File) error {
 	}
 	return err
 }
+
+// descriptorLimit returns 0, since Windows sets none.
+func descriptorLimit() int64 { return 0 }

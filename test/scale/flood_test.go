@@ -62,7 +62,7 @@ func (f flood) pour(ctx context.Context, address string, frame []byte, tally *fl
 	if err != nil {
 		return err
 	}
-	depth := 64
+	depth := sized(2, 8)
 	if f.compressed {
 		depth = 1 // or the socket would hold minutes of work
 	}

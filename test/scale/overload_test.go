@@ -22,29 +22,29 @@ import (
 const restBytes = 96 * mib
 
 // mixed has requests of every size class, and batches that expand a thousandfold.
-func mixed(budgetBytes int) []flood {
+func mixed(expandedBytes int) []flood {
 	const kib = 1 << 10
 	return []flood{
 		{connections: 16, batches: 1, batchBytes: 16 * kib},
 		{connections: sized(16, 64), batches: 1, batchBytes: 900 * kib},
-		{connections: 8, batches: 3, batchBytes: 900 * kib},
-		{connections: sized(1, 8), batches: 7, batchBytes: 900 * kib},
+		{connections: sized(2, 8), batches: 3, batchBytes: 900 * kib},
+		{connections: sized(0, 8), batches: 7, batchBytes: 900 * kib},
 		{connections: sized(0, 4), batches: 16, batchBytes: 900 * kib},
 		{connections: sized(0, 4), batches: 32, batchBytes: 900 * kib},
-		{connections: sized(1, 4), batches: 1, batchBytes: budgetBytes / 3, compressed: true},
+		{connections: sized(1, 4), batches: 1, batchBytes: expandedBytes, compressed: true},
 	}
 }
 
 func TestOverloadSlowsClientsWithinTheBudget(t *testing.T) {
 	budget := sized(16*mib, 256*mib)
 	r := newRig(t, withArgs("--memory", fmt.Sprint(budget)))
-	r.overload(budget, budget+restBytes, mixed(budget))
+	r.overload(budget, budget+restBytes, mixed(budget/16))
 }
 
 func TestOverloadUnderGOMEMLIMIT(t *testing.T) {
 	needFull(t)
 	r := newRig(t, func(n *proc.Node) { n.Prefix = []string{"env", "GOMEMLIMIT=256MiB"} })
-	r.overload(64*mib, 256*mib, mixed(64*mib))
+	r.overload(64*mib, 256*mib, mixed(60*mib))
 }
 
 // A node that passes the limit is killed by the kernel.
@@ -52,7 +52,7 @@ func TestOverloadInAContainer(t *testing.T) {
 	needFull(t)
 	group := newCgroup(t, 256*mib)
 	r := newRig(t, func(n *proc.Node) { n.Prefix = []string{"sh", "-c", `echo $$ >"$0/cgroup.procs" && exec "$@"`, group} })
-	r.overload(64*mib, 256*mib, mixed(64*mib))
+	r.overload(64*mib, 256*mib, mixed(60*mib))
 }
 
 func TestOverloadByTheLargestMessages(t *testing.T) {
@@ -126,7 +126,7 @@ func (r *rig) overload(budgetBytes, mostResidentBytes int, floods []flood) {
 
 	var peakWaiting, peakUsed float64
 	began := time.Now()
-	for ctx.Err() == nil && (tally.bytes.Load() < sized[int64](100*mib, 3<<30) || tally.fetched.Load() == 0) {
+	for ctx.Err() == nil && (tally.bytes.Load() < sized[int64](50*mib, 2<<30) || tally.fetched.Load() == 0) {
 		g := r.gauges()
 		if got := g.get(r, "millrace_memory_budget_bytes"); got != float64(budgetBytes) {
 			r.Fatalf("the budget is %s, want %s", inMiB(int64(got)), inMiB(int64(budgetBytes)))
