@@ -100,7 +100,7 @@ linters:
           files: ["**/internal/operator/**", "!$test"]
           list-mode: lax
           deny: *internal
-          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, &api github.com/millrace-io/millrace/internal/api, *catalog, *keyring, *member, *ledger, &controller github.com/millrace-io/millrace/internal/controller, &roster github.com/millrace-io/millrace/internal/roster]
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *access, &api github.com/millrace-io/millrace/internal/api, *catalog, *keyring, *member, *ledger, &controller github.com/millrace-io/millrace/internal/controller, &roster github.com/millrace-io/millrace/internal/roster]
         offline:
           files: ["**/internal/inspect/**", "**/internal/rescue/**", "!$test"]
           list-mode: lax

@@ -10,11 +10,24 @@ package access
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 )
 
 // ErrDenied is what every refusal for want of a right wraps.
 var ErrDenied = errors.New("permission denied")
+
+// DeniedError is ErrDenied, with the right that was wanted.
+type DeniedError struct {
+	Action Action
+	Resource
+}
+
+func (e *DeniedError) Error() string {
+	return ErrDenied.Error() + ": this needs the right to " + string(e.Action) + " " + e.Resource.String()
+}
+
+func (*DeniedError) Unwrap() error { return ErrDenied }
 
 // Action is something done to a resource. These are Kafka's operations.
 type Action string
@@ -60,7 +73,7 @@ const (
 	// Cluster is the machines: Describe for status and metrics, Alter to drain,
 	// remove and recover. It gives no right to any message.
 	Cluster Kind = "cluster"
-	// Audit is the audit topic, which can only be described and read.
+	// Audit is the audit topic: Read, and AlterConfigs for its retention.
 	Audit Kind = "audit"
 )
 
@@ -91,10 +104,12 @@ func OnNamespace(namespace string) Resource { return Resource{Kind: Namespace, S
 
 func (r Resource) String() string {
 	switch {
+	case r.Kind.Named() && r.Name == "":
+		return "the " + string(r.Kind) + " in " + r.Scope
 	case r.Kind.Named():
-		return string(r.Kind) + " " + r.Name + " in " + r.Scope
+		return fmt.Sprintf("%s %.300q in %.500s", r.Kind, r.Name, r.Scope)
 	case r.Scope != "":
-		return string(r.Kind) + " " + r.Scope
+		return fmt.Sprintf("%s %.500s", r.Kind, r.Scope)
 	case r.Kind == Tenant:
 		return "the cluster's tenants and users"
 	case r.Kind == Audit:

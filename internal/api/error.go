@@ -12,6 +12,11 @@ type Code string
 const (
 	InvalidRequest       Code = "invalid_request"
 	ForbiddenOrigin      Code = "forbidden_origin"
+	Unauthenticated      Code = "unauthenticated"
+	Denied               Code = "denied"
+	AlreadyExists        Code = "already_exists"
+	NotFound             Code = "not_found"
+	NotEmpty             Code = "not_empty"
 	UnknownRoute         Code = "unknown_route"
 	UnknownNamespace     Code = "unknown_namespace"
 	UnknownTopic         Code = "unknown_topic"
@@ -41,6 +46,11 @@ const (
 var statuses = map[Code]int{
 	InvalidRequest:       http.StatusBadRequest,
 	ForbiddenOrigin:      http.StatusForbidden,
+	Unauthenticated:      http.StatusUnauthorized,
+	Denied:               http.StatusForbidden,
+	AlreadyExists:        http.StatusConflict,
+	NotFound:             http.StatusNotFound,
+	NotEmpty:             http.StatusConflict,
 	UnknownRoute:         http.StatusNotFound,
 	UnknownNamespace:     http.StatusNotFound,
 	UnknownTopic:         http.StatusNotFound,

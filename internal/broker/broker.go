@@ -1,16 +1,18 @@
 // Package broker is the one door to topics and messages. Every protocol comes
-// through it, so that names, settings and batches are checked in one place.
+// through it, so that rights, names, settings and batches are checked in one place.
+// A Broker itself tells only where nodes and partitions are. All else is reached
+// through the Caller that As returns.
 //
-// A topic is named by its namespace and a short name. Changes to topics are
+// A topic is named by a short name in the caller's namespace. Changes to topics are
 // catalog transactions and work on any node; publishing and reading work on the
-// node that leads the partition. A Broker is safe for concurrent use, and runs
-// no goroutines of its own.
+// node that leads the partition. A Broker is safe for concurrent use.
 package broker
 
 import (
 	"cmp"
 	"context"
 	"log/slog"
+	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -51,6 +53,8 @@ type Config struct {
 	AutoCreateTopics bool
 	// DefaultPartitions applies to a topic that names no count. Zero is 1.
 	DefaultPartitions int32
+	// Audit keeps the audit topic.
+	Audit bool
 	// Logger and Metrics may be nil.
 	Logger  *slog.Logger
 	Metrics prometheus.Registerer
@@ -64,6 +68,8 @@ type Broker struct {
 	topicIDs    *catalog.Sequence
 	producerIDs *catalog.Sequence
 	temporary   *temporary.Queues
+	rulebook    rulebook
+	audit       auditLog
 }
 
 // New returns a broker that is ready to serve.
@@ -74,6 +80,7 @@ func New(config Config) *Broker {
 		config:      config,
 		metrics:     newMetrics(config),
 		syncs:       syncs{turn: make(chan struct{}, 1)},
+		audit:       auditLog{wake: make(chan struct{}, 1)},
 		topicIDs:    config.Catalog.Sequence(catalog.TopicSequence, 64),
 		producerIDs: config.Catalog.Sequence(catalog.ProducerSequence, 4096),
 	}
@@ -82,6 +89,20 @@ func New(config Config) *Broker {
 	b.serveSends()
 	b.temporary = temporary.New(temporary.Config{Self: b.Self, Catalog: config.Catalog, Server: config.Server, Client: config.Client})
 	return b
+}
+
+// Start starts the queue engine and the writing of the audit topic. stop ends the latter.
+func (b *Broker) Start() (stop func()) {
+	b.config.Queues.Start(b.bury)
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	if b.config.Audit {
+		running.Go(func() { b.writeAudit(ctx) })
+	}
+	return func() {
+		cancel()
+		running.Wait()
+	}
 }
 
 // Budget returns the node's allowance for message bytes.

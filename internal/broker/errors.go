@@ -8,6 +8,12 @@ import (
 // The ways in which the broker refuses a call. Those of the partition and
 // record packages pass through it too.
 var (
+	// ErrUnknownNamespace means that no namespace has the name.
+	ErrUnknownNamespace = errors.New("no such namespace")
+	// ErrNotFound and ErrExists are about a tenant, role or ACL, whose name follows.
+	ErrNotFound, ErrExists = errors.New("there is no"), errors.New("there is already a")
+	// ErrNotEmpty refuses to delete a tenant, namespace or role that is in use.
+	ErrNotEmpty = errors.New("it is in use")
 	// ErrUnknownTopic means that no topic has the name or id.
 	ErrUnknownTopic = errors.New("no such topic")
 	// ErrUnknownPartition means that the topic has fewer partitions.

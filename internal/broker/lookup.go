@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/partition"
 )
@@ -54,18 +55,22 @@ func (b *Broker) sync(ctx context.Context) error {
 // the cache lacks, so the first miss waits for the cache to catch up; if it
 // cannot, misses fail with ErrUnavailable. It is not safe for concurrent use.
 type Lookup struct {
-	broker    *Broker
-	namespace string
-	synced    bool
-	syncErr   error
+	broker  *Broker
+	caller  *Caller
+	action  access.Action
+	synced  bool
+	syncErr error
 }
 
-// Lookup returns a Lookup in namespace.
-func (b *Broker) Lookup(namespace string) Lookup { return Lookup{broker: b, namespace: namespace} }
+// Lookup returns a Lookup of topics to which the caller means to do something. It
+// denies a name for want of that right, whether or not there is such a topic.
+func (c *Caller) Lookup(action access.Action) Lookup {
+	return Lookup{broker: c.broker, caller: c, action: action}
+}
 
 // Topic finds one topic by name.
-func (b *Broker) Topic(ctx context.Context, namespace, name string) (*catalog.Topic, error) {
-	l := b.Lookup(namespace)
+func (c *Caller) Topic(ctx context.Context, name string) (*catalog.Topic, error) {
+	l := c.Lookup(access.Describe)
 	return l.Topic(ctx, name)
 }
 
@@ -79,7 +84,10 @@ func (l *Lookup) Refresh(ctx context.Context) error {
 
 // Topic finds a topic by its short name.
 func (l *Lookup) Topic(ctx context.Context, name string) (*catalog.Topic, error) {
-	full, err := fullName(l.namespace, name)
+	if err := l.caller.check(l.action, access.Topic, name); err != nil {
+		return nil, err
+	}
+	full, err := fullName(l.caller.namespace, name)
 	if err != nil {
 		return nil, err
 	}
@@ -111,8 +119,11 @@ func (l *Lookup) TopicByID(ctx context.Context, id partition.TopicID) (*catalog.
 		}
 		topic = l.broker.config.Catalog.TopicByID(id)
 	}
-	if topic == nil || !within(l.namespace, topic) {
+	if topic == nil || !within(l.caller.namespace, topic) {
 		return nil, ErrUnknownTopic
+	}
+	if err := l.caller.checkTopic(l.action, id); err != nil {
+		return nil, err
 	}
 	return topic, nil
 }
@@ -123,7 +134,7 @@ func (l *Lookup) TopicOrCreate(ctx context.Context, name string) (*catalog.Topic
 	if !errors.Is(err, ErrUnknownTopic) || !l.broker.config.AutoCreateTopics {
 		return topic, err
 	}
-	topic, err = l.broker.CreateTopic(ctx, l.namespace, TopicSpec{Name: name})
+	topic, err = l.caller.CreateTopic(ctx, TopicSpec{Name: name})
 	if errors.Is(err, ErrTopicExists) {
 		return l.Topic(ctx, name)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net/netip"
 	"os"
 	"strings"
 	"sync"
@@ -12,6 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/meta"
 )
@@ -44,7 +46,7 @@ func (s *distantStore) Watch(ctx context.Context, after int64, apply func(int64,
 
 // distantBroker returns a broker in a cluster of three, and a way to write
 // topics as another of its nodes would.
-func distantBroker(t *testing.T) (*Broker, *distantStore, func(*catalog.Topic)) {
+func distantBroker(t *testing.T) (*Caller, *distantStore, func(*catalog.Topic)) {
 	store := &distantStore{Store: meta.NewMemory()}
 	load := func(store meta.Store) *catalog.Catalog {
 		c, err := catalog.Load(t.Context(), store, slog.New(slog.DiscardHandler))
@@ -61,7 +63,7 @@ func distantBroker(t *testing.T) (*Broker, *distantStore, func(*catalog.Topic)) 
 		}
 	}
 	commit(other.Cluster.Put(catalog.Cluster{ID: 1, Width: 3}))
-	return New(Config{Catalog: load(store)}), store, func(topic *catalog.Topic) { commit(other.Topics.Put(topic)) }
+	return New(Config{Catalog: load(store)}).As(access.Anonymous(netip.Addr{}), ""), store, func(topic *catalog.Topic) { commit(other.Topics.Put(topic)) }
 }
 
 func orders(partitions int32) *catalog.Topic {
@@ -75,7 +77,7 @@ func TestWhatAnotherNodeJustMadeIsFoundInFewRoundTrips(t *testing.T) {
 		var lookups sync.WaitGroup
 		for range 100 {
 			lookups.Go(func() {
-				if _, err := b.Topic(t.Context(), DefaultNamespace, "orders"); err != nil {
+				if _, err := b.Topic(t.Context(), "orders"); err != nil {
 					t.Error(err)
 				}
 			})
@@ -86,15 +88,15 @@ func TestWhatAnotherNodeJustMadeIsFoundInFewRoundTrips(t *testing.T) {
 		}
 
 		put(orders(2))
-		lookup := b.Lookup(DefaultNamespace)
+		lookup := b.Lookup(access.Describe)
 		if _, err := lookup.Partition(t.Context(), orders(1), 1); err != nil {
 			t.Errorf("a new partition: %v", err)
 		}
-		elsewhere := b.Lookup("public/other")
+		elsewhere := b.In("public/other").Lookup(access.Describe)
 		if _, err := elsewhere.TopicByID(t.Context(), catalog.FirstTopicID); !errors.Is(err, ErrUnknownTopic) {
 			t.Errorf("from another namespace: %v", err)
 		}
-		if _, err := b.CreateTopic(t.Context(), DefaultNamespace, TopicSpec{Name: "wide", Replicas: 4}); !errors.Is(err, ErrInvalidReplicas) {
+		if _, err := b.CreateTopic(t.Context(), TopicSpec{Name: "wide", Replicas: 4}); !errors.Is(err, ErrInvalidReplicas) {
 			t.Errorf("four replicas on three nodes: %v", err)
 		}
 	})
@@ -108,10 +110,10 @@ func TestWithoutTheMetadataStoreKnownTopicsAreServedAndMissesFailFast(t *testing
 		store.down.Store(true)
 		began := time.Now()
 		for range 100 {
-			if _, err := b.Topic(t.Context(), DefaultNamespace, "orders"); err != nil {
+			if _, err := b.Topic(t.Context(), "orders"); err != nil {
 				t.Fatal(err)
 			}
-			if _, err := b.Topic(t.Context(), DefaultNamespace, "other"); !errors.Is(err, ErrUnavailable) {
+			if _, err := b.Topic(t.Context(), "other"); !errors.Is(err, ErrUnavailable) {
 				t.Fatalf("a miss: %v", err)
 			}
 		}
@@ -120,7 +122,7 @@ func TestWithoutTheMetadataStoreKnownTopicsAreServedAndMissesFailFast(t *testing
 		}
 		store.down.Store(false)
 		time.Sleep(syncPatience)
-		if _, err := b.Topic(t.Context(), DefaultNamespace, "other"); !errors.Is(err, ErrUnknownTopic) {
+		if _, err := b.Topic(t.Context(), "other"); !errors.Is(err, ErrUnknownTopic) {
 			t.Errorf("once it is back: %v", err)
 		}
 	})

@@ -10,6 +10,8 @@ import (
 const (
 	// DefaultNamespace is the namespace of a client that selects none.
 	DefaultNamespace = "public/default"
+	// DefaultTenant is its tenant. Both always exist.
+	DefaultTenant = "public"
 	// MaxNameBytes bounds a topic's short name, and each half of a namespace.
 	MaxNameBytes = 249
 )
@@ -54,5 +56,9 @@ func fullName(namespace, name string) (string, error) {
 func ShortName(topic *catalog.Topic) string { return topic.ShortName() }
 
 func within(namespace string, topic *catalog.Topic) bool {
-	return topic.Internal() || topic.Name[:strings.LastIndexByte(topic.Name, '/')] == namespace
+	return topic.Internal() || namespaceOf(topic) == namespace
+}
+
+func namespaceOf(topic *catalog.Topic) string {
+	return topic.Name[:strings.LastIndexByte(topic.Name, '/')]
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/message"
 	"github.com/millrace-io/millrace/internal/partition"
@@ -85,7 +86,7 @@ func (p *Publication) Transactional() bool { return p.transactional }
 // Enlist ties p's transactional batches to their transaction, before Publish.
 // It asks the coordinator only about partitions that the transaction has not yet
 // written to; add is as for JoinTxn. A batch that it refuses has that result.
-func (b *Broker) Enlist(ctx context.Context, p *Publication, namespace, transactionalID string, add bool) {
+func (c *Caller) Enlist(ctx context.Context, p *Publication, transactionalID string, add bool) {
 	var first record.Batch
 	var joining []*partition.Append
 	var ids []partition.ID
@@ -94,12 +95,15 @@ func (b *Broker) Enlist(ctx context.Context, p *Publication, namespace, transact
 		if !a.Batch.Transactional() {
 			continue
 		}
+		if a.Err = c.check(access.Write, access.Transaction, transactionalID); a.Err != nil {
+			continue
+		}
 		if first == nil {
 			first = a.Batch
 		}
 		if a.Batch.ProducerID() != first.ProducerID() || a.Batch.ProducerEpoch() != first.ProducerEpoch() {
 			a.Err = fmt.Errorf("%w: one request has transactional batches of two producers", record.ErrInvalid)
-		} else if a.Txn, a.Err = b.config.Router.OpenTxn(ctx, a.ID, first.ProducerID(), first.ProducerEpoch()); a.Err == nil && a.Txn == 0 {
+		} else if a.Txn, a.Err = c.broker.config.Router.OpenTxn(ctx, a.ID, first.ProducerID(), first.ProducerEpoch()); a.Err == nil && a.Txn == 0 {
 			joining, ids = append(joining, a), append(ids, a.ID)
 		}
 		// Where a batch adds its own partition, each transaction has a new epoch and
@@ -109,7 +113,7 @@ func (b *Broker) Enlist(ctx context.Context, p *Publication, namespace, transact
 	if len(ids) == 0 {
 		return
 	}
-	number, errs := b.JoinTxn(ctx, namespace, transactionalID, first.ProducerID(), first.ProducerEpoch(), ids, add)
+	number, errs := c.JoinTxn(ctx, transactionalID, first.ProducerID(), first.ProducerEpoch(), ids, add)
 	for i, a := range joining {
 		if a.Txn = number; errs != nil {
 			a.Err = errs[i]
@@ -130,15 +134,18 @@ func (p *Publication) Reset() {
 // Publish stores p's batches, as partition.Service's Append does: the batches
 // are borrowed until it returns and p until done, which must not block, is
 // called. strict is as for partition.Append.
-func (b *Broker) Publish(ctx context.Context, p *Publication, strict bool, done func(allStored bool)) (accepted bool) {
+func (c *Caller) Publish(ctx context.Context, p *Publication, strict bool, done func(allStored bool)) (accepted bool) {
 	if len(p.appends) == 0 {
 		done(true)
 		return true
 	}
 	for i := range p.appends {
-		p.appends[i].Strict = p.appends[i].Strict || strict
+		a := &p.appends[i]
+		if a.Strict = a.Strict || strict; a.Err == nil {
+			a.Err = c.checkTopic(access.Write, a.ID.Topic)
+		}
 	}
-	return b.config.Router.Append(ctx, p.appends, func() {
+	return c.broker.config.Router.Append(ctx, p.appends, func() {
 		var records, bytes int64
 		allStored := true
 		for i, size := range p.sizes {
@@ -148,15 +155,20 @@ func (b *Broker) Publish(ctx context.Context, p *Publication, strict bool, done 
 			}
 			records, bytes = records+int64(size.records), bytes+int64(size.bytes)
 		}
-		b.metrics.publishedMessages.Add(float64(records))
-		b.metrics.publishedBytes.Add(float64(bytes))
+		c.broker.metrics.publishedMessages.Add(float64(records))
+		c.broker.metrics.publishedBytes.Add(float64(bytes))
 		done(allStored)
 	})
 }
 
 // NewProducerID returns an id that no other idempotent producer has had.
-func (b *Broker) NewProducerID(ctx context.Context) (int64, error) {
-	id, err := b.producerIDs.Next(ctx)
+func (c *Caller) NewProducerID(ctx context.Context) (int64, error) {
+	if !c.Allowed(access.OnNamespace(c.namespace)).Has(access.IdempotentWrite) {
+		if some, _ := c.reach(access.Write); !some {
+			return 0, c.deny(access.IdempotentWrite, access.OnNamespace(c.namespace))
+		}
+	}
+	id, err := c.broker.producerIDs.Next(ctx)
 	if err != nil {
 		return 0, unavailable(err)
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/queue"
 )
@@ -20,13 +21,18 @@ const QueuePrefix, QueueSubscription = "queue.", "queue"
 // short names. Calls work on any node unless they say otherwise, and fail with package
 // queue's errors, ErrUnknownTopic, ErrTopicExists, ErrInvalidName or ErrUnavailable.
 type Queues struct {
-	broker    *Broker
-	engine    *queue.Engine
-	namespace string
+	broker *Broker
+	engine *queue.Engine
+	caller *Caller
 }
 
-// Queues returns the door to a namespace.
-func (b *Broker) Queues(namespace string) Queues { return Queues{b, b.config.Queues, namespace} }
+// Queues returns the door to the caller's.
+func (c *Caller) Queues() Queues { return Queues{c.broker, c.broker.config.Queues, c} }
+
+// lookup is for a call that has checked its rights.
+func (q Queues) lookup() Lookup { return q.caller.unchecked().Lookup(access.Describe) }
+
+func (q Queues) unchecked() Queues { return q.caller.unchecked().Queues() }
 
 // CreateQueue makes the topic, which spec names without QueuePrefix, and its
 // subscription. It has one partition by default. It completes a queue that has only
@@ -36,7 +42,13 @@ func (q Queues) CreateQueue(ctx context.Context, spec TopicSpec, terms catalog.T
 		return Sub{}, err
 	}
 	spec.Name = QueuePrefix + spec.Name
-	return q.createQueue(ctx, spec, terms)
+	if err := q.caller.checkCreate(spec.Name); err != nil {
+		return Sub{}, err
+	}
+	if err := q.vouch(spec.Name, QueueSubscription, catalog.Terms{}, &terms); err != nil {
+		return Sub{}, err
+	}
+	return q.unchecked().createQueue(ctx, spec, terms)
 }
 
 func (q Queues) createQueue(ctx context.Context, spec TopicSpec, terms catalog.Terms) (Sub, error) {
@@ -47,7 +59,7 @@ func (q Queues) createQueue(ctx context.Context, spec TopicSpec, terms catalog.T
 	settings := map[string]string{"retention.acknowledged": "delete", "retention.ms": "-1"}
 	maps.Copy(settings, spec.Settings)
 	spec.Settings, spec.Partitions = settings, cmp.Or(spec.Partitions, 1)
-	_, exists := q.broker.CreateTopic(ctx, q.namespace, spec)
+	_, exists := q.caller.CreateTopic(ctx, spec)
 	switch {
 	case exists != nil && (spec.DryRun || !errors.Is(exists, ErrTopicExists)):
 		return Sub{}, exists
@@ -72,13 +84,16 @@ func (q Queues) ListQueues(ctx context.Context) ([]Sub, error) {
 
 // DeleteQueue deletes a queue and its messages, but not its dead letters.
 func (q Queues) DeleteQueue(ctx context.Context, name string, dryRun bool) error {
-	_, err := q.broker.DeleteTopic(ctx, q.namespace, QueuePrefix+name, dryRun)
+	_, err := q.caller.DeleteTopic(ctx, QueuePrefix+name, dryRun)
 	return err
 }
 
 // Cancel keeps a delayed message from every subscription.
 func (q Queues) Cancel(ctx context.Context, topic string, index int32, offset int64) error {
-	lookup := q.broker.Lookup(q.namespace)
+	if err := q.caller.check(access.Write, access.Topic, topic); err != nil {
+		return err
+	}
+	lookup := q.lookup()
 	t, err := q.topic(ctx, &lookup, topic)
 	if err != nil {
 		return err

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/queue"
@@ -30,11 +32,15 @@ func (q Queues) Receive(ctx context.Context, from Source, who queue.Consumer, wa
 	if err != nil {
 		return nil, err
 	}
-	return q.engine.Receive(ctx, feed, who, want, wait)
+	deliveries, err := q.engine.Receive(ctx, q.guarded(feed, from, new(atomic.Bool)), who, want, wait)
+	if err != nil {
+		return nil, err
+	}
+	return q.release(ctx, from, deliveries)
 }
 
 // Attach returns a link, which the caller must Detach.
-func (q Queues) Attach(ctx context.Context, from Source, who queue.Consumer) (*queue.Link, error) {
+func (q Queues) Attach(ctx context.Context, from Source, who queue.Consumer) (*Link, error) {
 	if who.ID == "" {
 		who.ID = queue.NewConsumerID()
 	}
@@ -42,10 +48,29 @@ func (q Queues) Attach(ctx context.Context, from Source, who queue.Consumer) (*q
 	if err != nil {
 		return nil, err
 	}
-	return q.engine.Attach(ctx, feed, who)
+	l := &Link{queues: q, from: from}
+	if l.link, err = q.engine.Attach(ctx, q.guarded(feed, from, &l.leaving), who); err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+// guarded has a feed fail once the right to it has gone, which ends a wait.
+func (q Queues) guarded(feed queue.Feed, from Source, leaving *atomic.Bool) queue.Feed {
+	return func() ([]*catalog.Subscription, error) {
+		if !leaving.Load() {
+			if err := q.checkSource(from); err != nil {
+				return nil, err
+			}
+		}
+		return feed()
+	}
 }
 
 func (q Queues) feed(ctx context.Context, from Source, who queue.Consumer) (queue.Feed, error) {
+	if err := q.checkSource(from); err != nil {
+		return nil, err
+	}
 	switch {
 	case from.Expression != "" && (from.Transient == nil || from.Topic != ""):
 		return nil, fmt.Errorf("%w: a pattern is given only for a subscription that is not durable, and in place of a topic", queue.ErrInvalid)
@@ -56,7 +81,7 @@ func (q Queues) feed(ctx context.Context, from Source, who queue.Consumer) (queu
 	case from.Topic == "":
 		return q.patternFeed(ctx, from.Name)
 	}
-	sub, err := q.Find(ctx, from.Topic, from.Name)
+	sub, err := q.unchecked().Find(ctx, from.Topic, from.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +104,7 @@ func (q Queues) patternFeed(ctx context.Context, name string) (queue.Feed, error
 }
 
 func (q Queues) transientFeed(ctx context.Context, from Source, name string) (queue.Feed, error) {
-	lookup := q.broker.Lookup(q.namespace)
+	lookup := q.lookup()
 	if from.Expression == "" {
 		topic, err := q.topic(ctx, &lookup, from.Topic)
 		if err != nil {
@@ -88,9 +113,9 @@ func (q Queues) transientFeed(ctx context.Context, from Source, name string) (qu
 		sub, err := queue.Transient(topic, name, *from.Transient)
 		return queue.Only(sub), err
 	}
-	matches, badPattern := queue.Matcher(q.namespace, from.Expression)
+	matches, badPattern := queue.Matcher(q.caller.namespace, from.Expression)
 	model, err := queue.Transient(&catalog.Topic{}, name, *from.Transient)
-	if err = cmp.Or(CheckNamespace(q.namespace), badPattern, err); err != nil {
+	if err = cmp.Or(CheckNamespace(q.caller.namespace), badPattern, err); err != nil {
 		return nil, err
 	}
 	_ = lookup.Refresh(ctx) // a topic that this misses is only read from its start
@@ -111,7 +136,8 @@ func (q Queues) transientFeed(ctx context.Context, from Source, name string) (qu
 	}), nil
 }
 
-// cachedFeed asks feed again only when the catalog has changed.
+// cachedFeed asks feed again only when the catalog has changed, and leaves out the
+// topics that the caller may not read.
 func (q Queues) cachedFeed(feed queue.Feed) queue.Feed {
 	var mu sync.Mutex
 	var revision int64
@@ -123,6 +149,7 @@ func (q Queues) cachedFeed(feed queue.Feed) queue.Feed {
 		if now := q.broker.config.Catalog.Revision(); now != revision {
 			revision = now
 			subs, err = feed()
+			subs = slices.DeleteFunc(subs, func(s *catalog.Subscription) bool { return !q.caller.mayUse(access.Read, s.Topic) })
 		}
 		return subs, err
 	}
@@ -137,26 +164,42 @@ func (q Queues) Settle(ctx context.Context, verdicts []queue.Verdict) []error {
 // fails as JoinTxn does.
 func (q Queues) SettleInTxn(ctx context.Context, transactionalID string, producer int64, epoch int16, verdicts []queue.Verdict) []error {
 	return q.settle(ctx, verdicts, func(ids []partition.ID) (partition.Txn, error) {
-		number, errs := q.broker.JoinTxn(ctx, q.namespace, transactionalID, producer, epoch, ids, true)
+		if err := q.caller.Txn(transactionalID).Check(access.Write); err != nil {
+			return partition.Txn{}, err
+		}
+		number, errs := q.caller.unchecked().JoinTxn(ctx, transactionalID, producer, epoch, ids, true)
 		return partition.Txn{Producer: producer, Epoch: epoch, Number: number}, cmp.Or(errs...)
 	})
 }
 
+// cursor is a subscription in one partition.
+type cursor struct {
+	id  partition.ID
+	sub catalog.SubscriptionID
+}
+
+func cursorOf(v queue.Verdict) cursor { return cursor{v.Receipt.Partition, v.Receipt.Subscription} }
+
 // settle takes a receipt that is not of this namespace for a stale one.
 func (q Queues) settle(ctx context.Context, verdicts []queue.Verdict, join func([]partition.ID) (partition.Txn, error)) []error {
-	lookup, checked := q.broker.Lookup(q.namespace), map[partition.ID]error{}
+	lookup, checked := q.lookup(), map[cursor]error{}
 	var ids []partition.ID
 	for _, v := range verdicts {
-		id := v.Receipt.Partition
-		if _, seen := checked[id]; !seen {
-			if checked[id] = q.checkPartition(ctx, &lookup, id); checked[id] == nil {
-				ids = append(ids, id)
-			}
+		at := cursorOf(v)
+		if _, seen := checked[at]; seen {
+			continue
+		}
+		err := q.checkPartition(ctx, &lookup, at.id)
+		if err == nil {
+			err = q.checkLease(at.id.Topic, at.sub)
+		}
+		if checked[at] = err; err == nil {
+			ids = append(ids, at.id)
 		}
 	}
 	ours := verdicts
 	if len(ids) < len(checked) {
-		ours = slices.DeleteFunc(slices.Clone(verdicts), func(v queue.Verdict) bool { return checked[v.Receipt.Partition] != nil })
+		ours = slices.DeleteFunc(slices.Clone(verdicts), func(v queue.Verdict) bool { return checked[cursorOf(v)] != nil })
 	}
 	var results []error
 	if len(ours) > 0 {
@@ -171,7 +214,7 @@ func (q Queues) settle(ctx context.Context, verdicts []queue.Verdict, join func(
 	}
 	errs := make([]error, len(verdicts))
 	for i, v := range verdicts {
-		if errs[i] = checked[v.Receipt.Partition]; errs[i] == nil && len(results) > 0 {
+		if errs[i] = checked[cursorOf(v)]; errs[i] == nil && len(results) > 0 {
 			errs[i], results = results[0], results[1:]
 		}
 	}
@@ -192,18 +235,27 @@ func (q Queues) checkPartition(ctx context.Context, lookup *Lookup, id partition
 // Acquire is queue.Engine's. Like the two below, it is for a partition that this node
 // leads, and whose id comes from a Lookup.
 func (q Queues) Acquire(ctx context.Context, id partition.ID, r queue.Request) (queue.Acquired, error) {
+	if err := q.checkLease(id.Topic, r.Subscription.ID); err != nil {
+		return queue.Acquired{}, err
+	}
 	return q.engine.Acquire(ctx, id, r)
 }
 
 // Acknowledge is queue.Engine's.
 func (q Queues) Acknowledge(ctx context.Context, id partition.ID, s queue.Settlement) (queue.Settling, error) {
+	if err := q.checkLease(id.Topic, s.Subscription); err != nil {
+		return queue.Settling{}, err
+	}
 	if id.Topic < catalog.FirstTopicID {
 		return queue.Settling{}, queue.ErrNotFound
 	}
 	return q.engine.Acknowledge(ctx, id, s)
 }
 
-// Leave is queue.Engine's.
+// Leave is queue.Engine's. It only gives messages back, so it outlasts the right to them.
 func (q Queues) Leave(ctx context.Context, id partition.ID, sub catalog.SubscriptionID, consumer string) error {
+	if topic := q.broker.config.Catalog.TopicByID(id.Topic); topic == nil || !within(q.caller.namespace, topic) {
+		return queue.ErrNotFound
+	}
 	return q.engine.Leave(ctx, id, sub, consumer)
 }

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/message"
 	"github.com/millrace-io/millrace/internal/queue"
@@ -43,13 +44,16 @@ func checkDeadLetter(topic string, terms catalog.Terms) error {
 	return CheckName(terms.DeadLetter)
 }
 
-// Bury is the queue engine's way to dead-letter topics.
-func (b *Broker) Bury(ctx context.Context, sub *catalog.Subscription, letters []message.Message) error {
+// bury is the queue engine's way to dead-letter topics.
+func (b *Broker) bury(ctx context.Context, sub *catalog.Subscription, letters []message.Message) error {
 	source := b.config.Catalog.TopicByID(sub.Topic)
 	if source == nil {
 		return ErrUnknownTopic
 	}
-	q, name := b.Queues(source.Name[:strings.LastIndexByte(source.Name, '/')]), Sub{sub, ShortName(source)}.DeadLetterTopic()
+	q, name := b.itself(namespaceOf(source)).Queues(), Sub{sub, ShortName(source)}.DeadLetterTopic()
+	if err := b.checkOwner(q.caller.namespace, Sub{sub, ShortName(source)}); err != nil {
+		return err
+	}
 	_, err := q.Find(ctx, name, QueueSubscription)
 	if errors.Is(err, ErrUnknownTopic) || errors.Is(err, queue.ErrNotFound) {
 		// A letter is a little larger than its message, and is tried for as long as it takes.
@@ -61,11 +65,11 @@ func (b *Broker) Bury(ctx context.Context, sub *catalog.Subscription, letters []
 	if err != nil {
 		return err
 	}
-	topic, err := b.Topic(ctx, q.namespace, name)
+	topic, err := q.caller.Topic(ctx, name)
 	if err != nil {
 		return err
 	}
-	sent, err := b.Send(ctx, topic, AnyPartition, letters)
+	sent, err := q.caller.Send(ctx, topic, AnyPartition, letters)
 	for _, s := range sent {
 		err = cmp.Or(err, s.Err)
 	}
@@ -83,7 +87,7 @@ func (q Queues) deadLetters(ctx context.Context, s Sub, also string) (dead Sub, 
 	if checked.Selector != "" {
 		selector += " AND (" + checked.Selector + ")"
 	}
-	if dead, err = q.Find(ctx, s.DeadLetterTopic(), QueueSubscription); errors.Is(err, ErrUnknownTopic) || errors.Is(err, queue.ErrNotFound) {
+	if dead, err = q.unchecked().Find(ctx, s.DeadLetterTopic(), QueueSubscription); errors.Is(err, ErrUnknownTopic) || errors.Is(err, queue.ErrNotFound) {
 		err = nil
 	}
 	return dead, selector, err
@@ -91,16 +95,22 @@ func (q Queues) deadLetters(ctx context.Context, s Sub, also string) (dead Sub, 
 
 // CountDeadLetters returns how many a subscription has.
 func (q Queues) CountDeadLetters(ctx context.Context, s Sub) (int64, error) {
-	return q.Redrive(ctx, s, Redrive{DryRun: true})
+	if err := q.checkSub(toDescribe, s.Subscription); err != nil {
+		return 0, err
+	}
+	return q.unchecked().Redrive(ctx, s, Redrive{DryRun: true})
 }
 
 // DeadLetters is Browse for a subscription's dead letters.
 func (q Queues) DeadLetters(ctx context.Context, s Sub, b queue.Browse) (page []DeadLetter, next *queue.Browse, err error) {
+	if err := q.checkSub(toConsume, s.Subscription); err != nil {
+		return nil, nil, err
+	}
 	dead, selector, err := q.deadLetters(ctx, s, b.Selector)
 	if err != nil || dead.Subscription == nil {
 		return nil, nil, err
 	}
-	found, next, err := q.Browse(ctx, dead, queue.Browse{Partition: b.Partition, Offset: b.Offset, Selector: selector, Limit: b.Limit})
+	found, next, err := q.unchecked().Browse(ctx, dead, queue.Browse{Partition: b.Partition, Offset: b.Offset, Selector: selector, Limit: b.Limit})
 	for _, m := range found {
 		page = append(page, queue.ReadDeadLetter(m.Message))
 	}
@@ -120,6 +130,12 @@ type Redrive struct {
 // Redrive gives dead letters back to their subscription alone, and returns how many.
 // One that is interrupted may give some back twice.
 func (q Queues) Redrive(ctx context.Context, s Sub, r Redrive) (redriven int64, err error) {
+	if err := q.checkSub(toConsume, s.Subscription); err != nil {
+		return 0, err
+	}
+	if err := q.caller.checkTopic(access.Write, s.Topic); err != nil {
+		return 0, err
+	}
 	if r.Limit < 0 {
 		return 0, fmt.Errorf("%w: cannot redrive %d messages", queue.ErrInvalid, r.Limit)
 	}
@@ -132,6 +148,7 @@ func (q Queues) Redrive(ctx context.Context, s Sub, r Redrive) (redriven int64, 
 	if err != nil || r.DryRun {
 		return count, err
 	}
+	defer func() { q.audit("redrive", s, "count=%d", redriven) }()
 	for redriven < count {
 		want := queue.Want{Messages: int(min(count-redriven, 500))}
 		letters, err := q.engine.Receive(ctx, queue.Only(dead.Subscription), queue.Consumer{Selector: selector}, want, 0)
@@ -139,7 +156,7 @@ func (q Queues) Redrive(ctx context.Context, s Sub, r Redrive) (redriven int64, 
 			return redriven, err
 		}
 		verdicts := make([]queue.Verdict, len(letters))
-		failures := q.revive(ctx, s, letters)
+		failures := q.unchecked().revive(ctx, s, letters)
 		for i, l := range letters {
 			if verdicts[i].Receipt = l.Receipt; failures[i] != nil {
 				verdicts[i].Outcome = queue.Return
@@ -147,7 +164,7 @@ func (q Queues) Redrive(ctx context.Context, s Sub, r Redrive) (redriven int64, 
 				redriven++
 			}
 		}
-		if err := cmp.Or(slices.Concat(failures, q.Settle(context.WithoutCancel(ctx), verdicts))...); err != nil {
+		if err := cmp.Or(slices.Concat(failures, q.unchecked().Settle(context.WithoutCancel(ctx), verdicts))...); err != nil {
 			return redriven, err
 		}
 	}
@@ -158,7 +175,7 @@ func (q Queues) Redrive(ctx context.Context, s Sub, r Redrive) (redriven int64, 
 // copy. It returns an error or nil for each.
 func (q Queues) revive(ctx context.Context, s Sub, deliveries []queue.Delivery) []error {
 	errs := make([]error, len(deliveries))
-	topic, err := q.broker.Topic(ctx, q.namespace, s.TopicName)
+	topic, err := q.caller.Topic(ctx, s.TopicName)
 	if err != nil {
 		return slices.Repeat([]error{err}, len(deliveries))
 	}
@@ -189,7 +206,7 @@ func (q Queues) revive(ctx context.Context, s Sub, deliveries []queue.Delivery) 
 		}
 		var sent []Sent
 		if err == nil {
-			sent, err = q.broker.Send(ctx, topic, index, copies)
+			sent, err = q.caller.Send(ctx, topic, index, copies)
 		}
 		for k, i := range places {
 			if errs[i] = err; err == nil {

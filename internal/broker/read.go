@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/partition"
 )
@@ -11,63 +12,101 @@ import (
 // Lookup. partition.Service gives their contracts.
 
 // Read adds to into the batches from offset on.
-func (b *Broker) Read(ctx context.Context, id partition.ID, offset int64, maxBytes int, into *partition.Batches) (partition.Bounds, error) {
-	return b.config.Router.Read(ctx, id, offset, maxBytes, into)
+func (c *Caller) Read(ctx context.Context, id partition.ID, offset int64, maxBytes int, into *partition.Batches) (partition.Bounds, error) {
+	if err := c.checkTopic(access.Read, id.Topic); err != nil {
+		return partition.Bounds{}, err
+	}
+	return c.broker.config.Router.Read(ctx, id, offset, maxBytes, into)
 }
 
 // Delivered counts batches from Read as sent to a consumer.
-func (b *Broker) Delivered(batches *partition.Batches) {
+func (c *Caller) Delivered(batches *partition.Batches) {
 	var records int64
 	for _, batch := range batches.List {
 		records += int64(batch.Count())
 	}
-	b.metrics.deliveredMessages.Add(float64(records))
-	b.metrics.deliveredBytes.Add(float64(batches.Bytes))
+	c.broker.metrics.deliveredMessages.Add(float64(records))
+	c.broker.metrics.deliveredBytes.Add(float64(batches.Bytes))
 }
 
 // Bounds returns a partition's extent.
-func (b *Broker) Bounds(ctx context.Context, id partition.ID) (partition.Bounds, error) {
-	return b.config.Router.Bounds(ctx, id)
+func (c *Caller) Bounds(ctx context.Context, id partition.ID) (partition.Bounds, error) {
+	if err := c.checkTopic(access.Describe, id.Topic); err != nil {
+		return partition.Bounds{}, err
+	}
+	return c.broker.config.Router.Bounds(ctx, id)
 }
 
 // OffsetAt finds the first record at or after a time.
-func (b *Broker) OffsetAt(ctx context.Context, id partition.ID, timestamp int64) (partition.Position, error) {
-	return b.config.Router.OffsetAt(ctx, id, timestamp)
+func (c *Caller) OffsetAt(ctx context.Context, id partition.ID, timestamp int64) (partition.Position, error) {
+	if err := c.checkTopic(access.Describe, id.Topic); err != nil {
+		return partition.Position{}, err
+	}
+	return c.broker.config.Router.OffsetAt(ctx, id, timestamp)
 }
 
 // EpochEnd returns where a leader epoch ended.
-func (b *Broker) EpochEnd(ctx context.Context, id partition.ID, epoch int32) (partition.Position, error) {
-	return b.config.Router.EpochEnd(ctx, id, epoch)
+func (c *Caller) EpochEnd(ctx context.Context, id partition.ID, epoch int32) (partition.Position, error) {
+	if err := c.checkTopic(access.Describe, id.Topic); err != nil {
+		return partition.Position{}, err
+	}
+	return c.broker.config.Router.EpochEnd(ctx, id, epoch)
 }
 
 // Trim deletes the messages before offset in one of topic's partitions.
-func (b *Broker) Trim(ctx context.Context, topic *catalog.Topic, id partition.ID, offset int64) (partition.Bounds, error) {
+func (c *Caller) Trim(ctx context.Context, topic *catalog.Topic, id partition.ID, offset int64) (partition.Bounds, error) {
+	if err := c.checkTopic(access.Delete, id.Topic); err != nil {
+		return partition.Bounds{}, err
+	}
 	if err := checkTrim(topic); err != nil {
 		return partition.Bounds{}, err
 	}
-	return b.config.Router.Trim(ctx, id, offset)
+	bounds, err := c.broker.config.Router.Trim(ctx, id, offset)
+	c.auditTrim(topic, id, bounds, err)
+	return bounds, err
 }
 
 // TrimAnywhere is Trim for a partition on any node.
-func (b *Broker) TrimAnywhere(ctx context.Context, topic *catalog.Topic, id partition.ID, offset int64) (partition.Bounds, error) {
+func (c *Caller) TrimAnywhere(ctx context.Context, topic *catalog.Topic, id partition.ID, offset int64) (partition.Bounds, error) {
+	if err := c.checkTopic(access.Delete, id.Topic); err != nil {
+		return partition.Bounds{}, err
+	}
 	if err := checkTrim(topic); err != nil {
 		return partition.Bounds{}, err
 	}
-	return b.config.Router.TrimAnywhere(ctx, id, offset)
+	bounds, err := c.broker.config.Router.TrimAnywhere(ctx, id, offset)
+	c.auditTrim(topic, id, bounds, err)
+	return bounds, err
+}
+
+func (c *Caller) auditTrim(topic *catalog.Topic, id partition.ID, after partition.Bounds, err error) {
+	if err == nil {
+		c.auditChange("trim topic", access.Topic, topic.ShortName(), "partition=%d start=%d", id.Index, after.Start)
+	}
 }
 
 // Producers lists a partition's idempotent producers.
-func (b *Broker) Producers(ctx context.Context, id partition.ID) ([]partition.Producer, error) {
-	return b.config.Router.Producers(ctx, id)
+func (c *Caller) Producers(ctx context.Context, id partition.ID) ([]partition.Producer, error) {
+	if err := c.checkTopic(access.Read, id.Topic); err != nil {
+		return nil, err
+	}
+	return c.broker.config.Router.Producers(ctx, id)
 }
 
 // ProducersAnywhere is Producers for a partition on any node.
-func (b *Broker) ProducersAnywhere(ctx context.Context, id partition.ID) ([]partition.Producer, error) {
-	return b.config.Router.ProducersAnywhere(ctx, id)
+func (c *Caller) ProducersAnywhere(ctx context.Context, id partition.ID) ([]partition.Producer, error) {
+	if err := c.checkTopic(access.Read, id.Topic); err != nil {
+		return nil, err
+	}
+	return c.broker.config.Router.ProducersAnywhere(ctx, id)
 }
 
 // Watch has w told of changes to a partition.
-func (b *Broker) Watch(id partition.ID, w *partition.Watcher) { b.config.Router.Watch(id, w) }
+func (c *Caller) Watch(id partition.ID, w *partition.Watcher) {
+	c.broker.config.Router.Watch(id, w)
+}
 
 // Unwatch undoes Watch.
-func (b *Broker) Unwatch(id partition.ID, w *partition.Watcher) { b.config.Router.Unwatch(id, w) }
+func (c *Caller) Unwatch(id partition.ID, w *partition.Watcher) {
+	c.broker.config.Router.Unwatch(id, w)
+}

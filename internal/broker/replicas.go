@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/partition"
 )
@@ -83,6 +84,12 @@ func (b *Broker) AllBrokers() (brokers []catalog.Node) {
 }
 
 // BoundsAnywhere is Bounds for partitions on any node, with an error for each.
-func (b *Broker) BoundsAnywhere(ctx context.Context, ids []partition.ID) ([]partition.Bounds, []error) {
-	return b.config.Router.BoundsAnywhere(ctx, ids)
+func (c *Caller) BoundsAnywhere(ctx context.Context, ids []partition.ID) ([]partition.Bounds, []error) {
+	bounds, errs := c.broker.config.Router.BoundsAnywhere(ctx, ids)
+	for i, id := range ids {
+		if err := c.checkTopic(access.Describe, id.Topic); err != nil {
+			bounds[i], errs[i] = partition.Bounds{}, err
+		}
+	}
+	return bounds, errs
 }

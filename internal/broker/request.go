@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/message"
 	"github.com/millrace-io/millrace/internal/temporary"
@@ -17,35 +18,44 @@ import (
 var ErrNoReply = errors.New("the request was published, but no reply came")
 
 // OpenTemporary makes a temporary queue on this node. The caller must Close it
-// when its connection ends.
-func (b *Broker) OpenTemporary(namespace string) (*temporary.Queue, error) {
-	if err := CheckNamespace(namespace); err != nil {
+// when its connection ends. It is for one who can publish a request.
+func (c *Caller) OpenTemporary() (*temporary.Queue, error) {
+	if err := c.checkSome(access.Write); err != nil {
 		return nil, err
 	}
-	return b.temporary.Open(namespace)
+	if err := CheckNamespace(c.namespace); err != nil {
+		return nil, err
+	}
+	return c.broker.temporary.Open(c.namespace)
 }
 
 // Reply sends a message to a temporary queue on any node. It fails with package
-// temporary's errors.
-func (b *Broker) Reply(ctx context.Context, namespace, address string, m message.Message) error {
-	return b.temporary.Send(ctx, namespace, address, m)
+// temporary's errors. It is for one who can read a request, and so learn the address.
+func (c *Caller) Reply(ctx context.Context, address string, m message.Message) error {
+	if err := c.checkSome(access.Read); err != nil {
+		return err
+	}
+	return c.broker.temporary.Send(ctx, c.namespace, address, m)
 }
 
 // Request publishes a message as Send does, with a temporary queue for its ReplyTo,
 // and waits for the first reply. Unless it says otherwise, the message expires when
 // the wait ends, so that nobody works for a caller who has gone.
-func (b *Broker) Request(ctx context.Context, namespace string, topic *catalog.Topic, index int32, m message.Message, wait time.Duration) (message.Message, error) {
+func (c *Caller) Request(ctx context.Context, topic *catalog.Topic, index int32, m message.Message, wait time.Duration) (message.Message, error) {
+	if err := c.checkTopic(access.Write, topic.ID); err != nil {
+		return message.Message{}, err
+	}
 	if m.ReplyTo != "" {
 		return message.Message{}, fmt.Errorf("%w: a request's reply address is the server's to choose", temporary.ErrInvalid)
 	}
-	replies, err := b.OpenTemporary(namespace)
+	replies, err := c.OpenTemporary()
 	if err != nil {
 		return message.Message{}, err
 	}
 	defer replies.Close()
 	deadline := time.Now().Add(wait)
 	m.ReplyTo, m.CorrelationID, m.ExpiresAt = replies.Address(), cmp.Or(m.CorrelationID, rand.Text()), cmp.Or(m.ExpiresAt, deadline.UnixMilli())
-	sent, err := b.Send(ctx, topic, index, []message.Message{m})
+	sent, err := c.Send(ctx, topic, index, []message.Message{m})
 	switch {
 	case err != nil:
 		return message.Message{}, err

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/message"
 	"github.com/millrace-io/millrace/internal/partition"
@@ -38,7 +39,10 @@ type Sent struct {
 // its id, and those with neither go to one partition together. Each partition gets
 // its messages in order, and none after one has failed. If any of them expects an
 // offset, they are stored all or none.
-func (b *Broker) Send(ctx context.Context, topic *catalog.Topic, index int32, messages []message.Message) ([]Sent, error) {
+func (c *Caller) Send(ctx context.Context, topic *catalog.Topic, index int32, messages []message.Message) ([]Sent, error) {
+	if err := c.checkTopic(access.Write, topic.ID); err != nil {
+		return nil, err
+	}
 	if index < AnyPartition || index >= topic.Partitions {
 		return nil, fmt.Errorf("%w: topic %s has %d, so none is numbered %d", ErrUnknownPartition, ShortName(topic), topic.Partitions, index)
 	}
@@ -60,7 +64,7 @@ func (b *Broker) Send(ctx context.Context, topic *catalog.Topic, index int32, me
 	sending.SetLimit(maxPeerCalls)
 	for to, place := range places {
 		sending.Go(func() error {
-			b.sendInOrder(ctx, topic, topic.Partition(to), messages, place, sent)
+			c.broker.sendInOrder(ctx, topic, topic.Partition(to), messages, place, sent)
 			return nil
 		})
 	}
@@ -153,7 +157,7 @@ func (b *Broker) appendHere(ctx context.Context, r appendRequest) (appendReply, 
 		return appendReply{}, err
 	}
 	finished := make(chan struct{})
-	b.Publish(ctx, &p, false, func(bool) { close(finished) })
+	b.itself(namespaceOf(topic)).Publish(ctx, &p, false, func(bool) { close(finished) })
 	select {
 	case <-finished:
 	case <-ctx.Done():

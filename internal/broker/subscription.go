@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/group"
 )
@@ -78,13 +79,14 @@ type SubscriptionPartition struct {
 
 // ListSubscriptions returns a namespace's subscriptions by name, without their
 // members and partitions. Like the calls below, it works on any node.
-func (b *Broker) ListSubscriptions(ctx context.Context, namespace string) ([]Subscription, error) {
-	found, err := atEveryHome(ctx, b, namespace, listGroupsCall)
+func (c *Caller) ListSubscriptions(ctx context.Context) ([]Subscription, error) {
+	found, err := atEveryHome(ctx, c.broker, c.namespace, listGroupsCall)
 	if err != nil {
 		return nil, err
 	}
+	found = visible(c, access.Group, found, func(d group.Description) string { return d.Name })
 	// A share group is shown as the subscriptions that it reads.
-	list := b.measure(ctx, namespace, slices.DeleteFunc(found, func(d group.Description) bool { return d.Type == group.Share }))
+	list := c.measure(ctx, slices.DeleteFunc(found, func(d group.Description) bool { return d.Type == group.Share }))
 	for i := range list {
 		list[i].Members, list[i].Partitions = nil, nil
 	}
@@ -117,41 +119,47 @@ func atEveryHome[T any](ctx context.Context, b *Broker, namespace string, call o
 }
 
 // DescribeSubscription returns a subscription with its members and partitions.
-func (b *Broker) DescribeSubscription(ctx context.Context, namespace, name string) (Subscription, error) {
-	key, err := b.subscriptionKey(ctx, namespace, name)
+func (c *Caller) DescribeSubscription(ctx context.Context, name string) (Subscription, error) {
+	key, err := c.subscriptionKey(ctx, access.Describe, name)
 	if err != nil {
 		return Subscription{}, err
 	}
-	d, err := describeGroupCall.at(ctx, b, key.Partition(), key)
+	d, err := describeGroupCall.at(ctx, c.broker, key.Partition(), key)
 	if err == nil && d.Type == group.Share {
 		err = group.ErrNotFound
 	}
 	if err != nil {
 		return Subscription{}, subscriptionError(err, name)
 	}
-	return b.measure(ctx, namespace, []group.Description{d})[0], nil
+	return c.measure(ctx, []group.Description{d})[0], nil
 }
 
 // DeleteSubscription deletes a subscription that has no members, and its
 // offsets. A dry run changes nothing.
-func (b *Broker) DeleteSubscription(ctx context.Context, namespace, name string, dryRun bool) error {
-	key, err := b.subscriptionKey(ctx, namespace, name)
+func (c *Caller) DeleteSubscription(ctx context.Context, name string, dryRun bool) error {
+	key, err := c.subscriptionKey(ctx, access.Delete, name)
 	if err != nil {
 		return err
 	}
-	_, err = deleteGroupCall.at(ctx, b, key.Partition(), deleteGroupRequest{key, dryRun})
+	_, err = deleteGroupCall.at(ctx, c.broker, key.Partition(), deleteGroupRequest{key, dryRun})
+	if err == nil && !dryRun {
+		c.auditChange("delete group", access.Group, name, "")
+	}
 	return subscriptionError(err, name)
 }
 
-// subscriptionKey checks a name, and readies this node to locate its group and
+// subscriptionKey checks a right and a name, and readies this node to locate its group and
 // to name that group's topics.
-func (b *Broker) subscriptionKey(ctx context.Context, namespace, name string) (group.Key, error) {
-	key := group.Key{Namespace: namespace, Name: name}
-	if err := cmp.Or(CheckNamespace(namespace), subscriptionError(key.Check(), name)); err != nil {
+func (c *Caller) subscriptionKey(ctx context.Context, action access.Action, name string) (group.Key, error) {
+	if err := c.check(action, access.Group, name); err != nil {
+		return group.Key{}, err
+	}
+	key := group.Key{Namespace: c.namespace, Name: name}
+	if err := cmp.Or(CheckNamespace(c.namespace), subscriptionError(key.Check(), name)); err != nil {
 		return key, err
 	}
-	_ = b.sync(ctx) // what this node last heard is the next best thing
-	return key, subscriptionError(b.config.Router.EnsureRing(ctx, catalog.Groups.Class), name)
+	_ = c.broker.sync(ctx) // what this node last heard is the next best thing
+	return key, subscriptionError(c.broker.config.Router.EnsureRing(ctx, catalog.Groups.Class), name)
 }
 
 func subscriptionError(err error, name string) error {

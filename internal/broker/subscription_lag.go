@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/group"
 	"github.com/millrace-io/millrace/internal/partition"
 )
@@ -28,14 +29,14 @@ type lagRows map[partition.ID][]*SubscriptionPartition
 
 // measure turns groups into subscriptions. It asks about each partition once,
 // however many of them read it.
-func (b *Broker) measure(ctx context.Context, namespace string, groups []group.Description) []Subscription {
+func (c *Caller) measure(ctx context.Context, groups []group.Description) []Subscription {
 	all, rows := make([]Subscription, len(groups)), lagRows{}
 	for i, d := range groups {
-		all[i] = b.outline(namespace, d, rows)
+		all[i] = c.outline(d, rows)
 	}
 	ctx, cancel := context.WithTimeout(ctx, ownerPatience)
 	defer cancel()
-	b.measureAges(ctx, b.measureCounts(ctx, rows))
+	c.broker.measureAges(ctx, c.broker.measureCounts(ctx, rows))
 
 	for i := range all {
 		s := &all[i]
@@ -55,7 +56,7 @@ func (b *Broker) measure(ctx context.Context, namespace string, groups []group.D
 }
 
 // outline returns what the group itself knows, and adds its partitions to rows.
-func (b *Broker) outline(namespace string, d group.Description, rows lagRows) Subscription {
+func (c *Caller) outline(d group.Description, rows lagRows) Subscription {
 	s := Subscription{
 		Name: d.Name, Type: KafkaGroup, State: string(d.State), Protocol: d.Protocol, GroupProtocol: string(d.Type),
 		Generation: d.Generation, MemberCount: len(d.Members), Topics: []string{},
@@ -68,7 +69,7 @@ func (b *Broker) outline(namespace string, d group.Description, rows lagRows) Su
 		}
 		return &s.Partitions[positions[id]]
 	}
-	for _, t := range b.byTopic(d.Offsets) {
+	for _, t := range c.byTopic(d.Offsets) {
 		for _, o := range t.Offsets {
 			row(ShortName(t.Topic), o.Partition).Committed = o.Offset
 		}
@@ -78,15 +79,16 @@ func (b *Broker) outline(namespace string, d group.Description, rows lagRows) Su
 		switch {
 		case d.Type == group.Consumer:
 			member.Assignment = map[string][]int32{}
-			for _, t := range b.PartitionsByTopic(m.Assigned) {
+			for _, t := range c.PartitionsByTopic(m.Assigned) {
 				member.Assignment[ShortName(t.Topic)] = t.Indexes
 			}
 		case d.ProtocolType == group.ConsumerProtocol:
 			member.Assignment = m.AssignedPartitions()
+			maps.DeleteFunc(member.Assignment, func(name string, _ []int32) bool { return !c.may(access.Describe, access.Topic, name) })
 		}
 		s.Members = append(s.Members, member)
 		for name, indexes := range member.Assignment {
-			topic := b.config.Catalog.Topics.Get(namespace + "/" + name).Value
+			topic := c.broker.config.Catalog.Topics.Get(c.namespace + "/" + name).Value
 			for _, index := range indexes {
 				if topic != nil && 0 <= index && index < topic.Partitions {
 					row(name, topic.Partition(index)).Member = m.ID

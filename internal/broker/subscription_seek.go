@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/group"
 	"github.com/millrace-io/millrace/internal/partition"
@@ -64,19 +65,19 @@ func (s *Seek) check() error {
 // SeekSubscription moves a subscription that has no members, and returns the
 // moves by topic and partition. Given topics, it makes the subscription if there
 // is none. It moves nothing unless it has found every partition's new offset.
-func (b *Broker) SeekSubscription(ctx context.Context, namespace, name string, seek Seek) ([]SeekResult, error) {
+func (c *Caller) SeekSubscription(ctx context.Context, name string, seek Seek) ([]SeekResult, error) {
 	if err := seek.check(); err != nil {
 		return nil, err
 	}
-	key, err := b.subscriptionKey(ctx, namespace, name)
+	key, err := c.subscriptionKey(ctx, access.Read, name)
 	if err != nil {
 		return nil, err
 	}
 	var topics map[partition.ID]string
 	if len(seek.Topics) > 0 {
-		topics, err = b.namedPartitions(ctx, namespace, seek)
+		topics, err = c.namedPartitions(ctx, seek)
 	} else {
-		topics, err = b.committedPartitions(ctx, key, seek)
+		topics, err = c.committedPartitions(ctx, key, seek)
 	}
 	if err != nil {
 		return nil, err
@@ -84,13 +85,19 @@ func (b *Broker) SeekSubscription(ctx context.Context, namespace, name string, s
 	ids := slices.SortedFunc(maps.Keys(topics), func(a, b partition.ID) int {
 		return cmp.Or(cmp.Compare(topics[a], topics[b]), cmp.Compare(a.Index, b.Index))
 	})
-	after, err := b.seekTargets(ctx, ids, seek)
+	if err := c.checkPartitions(access.Read, ids); err != nil {
+		return nil, err
+	}
+	after, err := c.broker.seekTargets(ctx, ids, seek)
 	if err != nil {
 		return nil, subscriptionError(err, name)
 	}
-	before, err := seekGroupCall.at(ctx, b, key.Partition(), seekGroupRequest{key, after, seek.DryRun})
+	before, err := seekGroupCall.at(ctx, c.broker, key.Partition(), seekGroupRequest{key, after, seek.DryRun})
 	if err != nil {
 		return nil, subscriptionError(err, name)
+	}
+	if !seek.DryRun {
+		c.auditChange("seek group", access.Group, name, "to=%s partitions=%d", seek.To, len(ids))
 	}
 	results := make([]SeekResult, len(ids))
 	for i, id := range ids {
@@ -100,8 +107,8 @@ func (b *Broker) SeekSubscription(ctx context.Context, namespace, name string, s
 }
 
 // namedPartitions returns the partitions that seek names, with their topics' names.
-func (b *Broker) namedPartitions(ctx context.Context, namespace string, seek Seek) (map[partition.ID]string, error) {
-	lookup, chosen := b.Lookup(namespace), map[partition.ID]string{}
+func (c *Caller) namedPartitions(ctx context.Context, seek Seek) (map[partition.ID]string, error) {
+	lookup, chosen := c.Lookup(access.Read), map[partition.ID]string{}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(seek.Topics))) {
 		topic, err := lookup.Topic(ctx, name)
 		if err != nil {
@@ -129,8 +136,8 @@ func (s *Seek) indexes(topic *catalog.Topic) []int32 {
 }
 
 // committedPartitions is namedPartitions for a seek that names no topic.
-func (b *Broker) committedPartitions(ctx context.Context, key group.Key, seek Seek) (map[partition.ID]string, error) {
-	d, err := describeGroupCall.at(ctx, b, key.Partition(), key)
+func (c *Caller) committedPartitions(ctx context.Context, key group.Key, seek Seek) (map[partition.ID]string, error) {
+	d, err := describeGroupCall.at(ctx, c.broker, key.Partition(), key)
 	if err == nil && d.State != group.Empty {
 		err = group.ErrNotEmpty
 	}
@@ -139,7 +146,7 @@ func (b *Broker) committedPartitions(ctx context.Context, key group.Key, seek Se
 	}
 	wanted := slices.Sorted(slices.Values(seek.Partitions))
 	chosen, found := map[partition.ID]string{}, map[int32]bool{}
-	for _, t := range b.byTopic(d.Offsets) {
+	for _, t := range c.byTopic(d.Offsets) {
 		for _, o := range t.Offsets {
 			if _, named := slices.BinarySearch(wanted, o.Partition.Index); named || len(wanted) == 0 {
 				chosen[o.Partition], found[o.Partition.Index] = ShortName(t.Topic), true

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/group"
 )
 
@@ -23,7 +24,7 @@ var (
 		}}
 	alterGroupCall = ownerCall[alterGroupRequest, struct{}]{"group.alter",
 		func(b *Broker, ctx context.Context, r alterGroupRequest) (struct{}, error) {
-			return struct{}{}, b.Group(r.Key.Namespace, r.Key.Name).alter(ctx, r.Change)
+			return struct{}{}, b.itself(r.Key.Namespace).Group(r.Key.Name).alter(ctx, r.Change)
 		}}
 	configuredGroupsCall = ownerCall[listGroupsRequest, []string]{"group.configured",
 		func(b *Broker, ctx context.Context, r listGroupsRequest) ([]string, error) {
@@ -33,12 +34,12 @@ var (
 
 // GroupSettings returns every setting of a group, which need not exist. Like the
 // calls below, it works on any node.
-func (b *Broker) GroupSettings(ctx context.Context, namespace, name string) ([]Setting, error) {
-	key, err := b.subscriptionKey(ctx, namespace, name)
+func (c *Caller) GroupSettings(ctx context.Context, name string) ([]Setting, error) {
+	key, err := c.subscriptionKey(ctx, access.DescribeConfigs, name)
 	if err != nil {
 		return nil, groupSettingsError(err)
 	}
-	values, err := groupSettingsCall.at(ctx, b, key.Partition(), key)
+	values, err := groupSettingsCall.at(ctx, c.broker, key.Partition(), key)
 	if err != nil {
 		return nil, groupSettingsError(err)
 	}
@@ -56,30 +57,33 @@ func (b *Broker) GroupSettings(ctx context.Context, namespace, name string) ([]S
 
 // AlterGroup changes a group's settings. They may be set before it exists, and
 // they outlive it.
-func (b *Broker) AlterGroup(ctx context.Context, namespace, name string, change Alteration) error {
+func (c *Caller) AlterGroup(ctx context.Context, name string, change Alteration) error {
 	if len(change.Append)+len(change.Subtract) > 0 {
 		return fmt.Errorf("%w: no setting of a group is a list", ErrInvalidSetting)
 	}
-	key, err := b.subscriptionKey(ctx, namespace, name)
+	key, err := c.subscriptionKey(ctx, access.AlterConfigs, name)
 	if err == nil {
-		_, err = alterGroupCall.at(ctx, b, key.Partition(), alterGroupRequest{key, group.SettingsChange{
+		_, err = alterGroupCall.at(ctx, c.broker, key.Partition(), alterGroupRequest{key, group.SettingsChange{
 			Set: change.Set, Unset: change.Unset, Replace: change.Replace, DryRun: change.DryRun,
 		}})
+	}
+	if err == nil && !change.DryRun {
+		c.auditChange("alter group", access.Group, name, "set=%v unset=%v", change.Set, change.Unset)
 	}
 	return groupSettingsError(err)
 }
 
 // GroupsWithSettings returns the sorted names of the groups that have any set.
-func (b *Broker) GroupsWithSettings(ctx context.Context, namespace string) ([]string, error) {
-	names, err := atEveryHome(ctx, b, namespace, configuredGroupsCall)
+func (c *Caller) GroupsWithSettings(ctx context.Context) ([]string, error) {
+	names, err := atEveryHome(ctx, c.broker, c.namespace, configuredGroupsCall)
 	slices.Sort(names)
-	return names, groupSettingsError(err)
+	return visible(c, access.Group, names, func(name string) string { return name }), groupSettingsError(err)
 }
 
 // groupSettingsError gives a failure the terms of those about topics' settings.
 func groupSettingsError(err error) error {
 	switch {
-	case err == nil, errors.Is(err, group.ErrInvalidName), errors.Is(err, ErrInvalidName):
+	case err == nil, errors.Is(err, access.ErrDenied), errors.Is(err, group.ErrInvalidName), errors.Is(err, ErrInvalidName):
 		return err
 	case errors.Is(err, group.ErrInvalidSetting), errors.Is(err, group.ErrFull):
 		return fmt.Errorf("%w: %s", ErrInvalidSetting, strings.TrimPrefix(err.Error(), group.ErrInvalidSetting.Error()+": "))

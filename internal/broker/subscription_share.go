@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/group"
 	"github.com/millrace-io/millrace/internal/queue"
@@ -23,21 +24,27 @@ func isQueue(topic *catalog.Topic) bool {
 
 // Subscription returns what a share group reads a topic through. It works on any node.
 func (g Group) Subscription(ctx context.Context, topic *catalog.Topic) (Sub, error) {
+	if err := g.checkWith(access.Describe, access.Describe, topic.ShortName()); err != nil {
+		return Sub{}, err
+	}
 	name := g.key.Name
 	if isQueue(topic) {
 		name = QueueSubscription
 	}
-	return g.broker.Queues(g.key.Namespace).Find(ctx, topic.ShortName(), name)
+	return g.queues().Find(ctx, topic.ShortName(), name)
 }
 
 // Subscriptions returns a share group's own, by topic. It works on any node.
 func (g Group) Subscriptions(ctx context.Context) (own []Sub, err error) {
+	if err := g.Check(access.Describe); err != nil {
+		return nil, err
+	}
 	if err := g.checkShareName(); err != nil {
 		return nil, err
 	}
-	subs, err := g.broker.Queues(g.key.Namespace).List(ctx, "", g.key.Name)
+	subs, err := g.queues().List(ctx, "", g.key.Name)
 	for _, s := range subs {
-		if topic := g.broker.config.Catalog.TopicByID(s.Topic); topic != nil && !isQueue(topic) {
+		if topic := g.broker.config.Catalog.TopicByID(s.Topic); topic != nil && !isQueue(topic) && g.caller.mayUse(access.Describe, s.Topic) {
 			own = append(own, s)
 		}
 	}
@@ -46,10 +53,10 @@ func (g Group) Subscriptions(ctx context.Context) (own []Sub, err error) {
 
 // eachSubscription leaves out those that a pattern made, and looks after.
 func (g Group) eachSubscription(ctx context.Context, visit func(Queues, Sub) error) error {
-	subs, err := g.Subscriptions(ctx)
+	subs, err := g.caller.unchecked().Group(g.key.Name).Subscriptions(ctx)
 	for _, s := range subs {
 		if err == nil && s.Pattern == "" {
-			if err = visit(g.broker.Queues(g.key.Namespace), s); errors.Is(err, queue.ErrNotFound) {
+			if err = visit(g.queues(), s); errors.Is(err, queue.ErrNotFound) {
 				err = nil
 			}
 		}
@@ -67,6 +74,9 @@ func (g Group) checkShareName() error {
 // ShareBeat joins, stays in or leaves a share group. It makes the subscriptions
 // that an assignment needs before it returns that.
 func (g Group) ShareBeat(ctx context.Context, r group.BeatRequest) (group.BeatResult, error) {
+	if err := g.checkWith(access.Read, access.Describe, r.Topics...); err != nil {
+		return group.BeatResult{}, err
+	}
 	if err := g.checkShareName(); err != nil {
 		return group.BeatResult{}, err
 	}
@@ -74,7 +84,7 @@ func (g Group) ShareBeat(ctx context.Context, r group.BeatRequest) (group.BeatRe
 		_ = g.broker.sync(ctx) // as in Beat
 	}
 	result, err := g.groups.ShareBeat(ctx, g.key, r)
-	for _, t := range g.broker.PartitionsByTopic(result.Assignment) {
+	for _, t := range g.caller.PartitionsByTopic(result.Assignment) {
 		if isQueue(t.Topic) {
 			continue
 		}
@@ -93,7 +103,7 @@ func (g Group) subscribe(ctx context.Context, topic *catalog.Topic) (Sub, error)
 	if err != nil {
 		return Sub{}, err
 	}
-	return g.broker.Queues(g.key.Namespace).Ensure(ctx, topic.ShortName(), g.key.Name, group.ShareTerms(values, time.Now()))
+	return g.queues().Ensure(ctx, topic.ShortName(), g.key.Name, group.ShareTerms(values, time.Now()))
 }
 
 // alter changes the group's settings and, for a share group, those terms of its
@@ -126,6 +136,13 @@ func (g Group) alter(ctx context.Context, change group.SettingsChange) error {
 // CheckShareIdle fails unless this is a share group with no members, which with
 // create it makes if there is none. Call it before MoveStart or Unsubscribe.
 func (g Group) CheckShareIdle(ctx context.Context, create bool) error {
+	action := access.Delete
+	if create {
+		action = access.Read
+	}
+	if err := g.Check(action); err != nil {
+		return err
+	}
 	if err := g.checkShareName(); err != nil {
 		return err
 	}
@@ -142,22 +159,28 @@ func checkNotQueue(topic *catalog.Topic) error {
 // MoveStart has a share group go on from an offset, or the nearer end of a
 // partition that lacks it.
 func (g Group) MoveStart(ctx context.Context, topic *catalog.Topic, index int32, offset int64) error {
+	if err := g.checkWith(access.Read, access.Read, topic.ShortName()); err != nil {
+		return err
+	}
 	if err := checkNotQueue(topic); err != nil {
 		return err
 	}
 	sub, err := g.subscribe(ctx, topic)
 	if err == nil {
 		to := catalog.Start{From: catalog.FromOffset, At: offset}
-		_, err = g.broker.Queues(g.key.Namespace).Seek(ctx, sub, queue.Seek{To: to, Partitions: []int32{index}})
+		_, err = g.queues().Seek(ctx, sub, queue.Seek{To: to, Partitions: []int32{index}})
 	}
 	return err
 }
 
 // Unsubscribe deletes a share group's subscription to a topic.
 func (g Group) Unsubscribe(ctx context.Context, topic *catalog.Topic) error {
+	if err := g.checkWith(access.Delete, access.Read, topic.ShortName()); err != nil {
+		return err
+	}
 	sub, err := g.Subscription(ctx, topic)
 	if err = cmp.Or(checkNotQueue(topic), err); err != nil {
 		return err
 	}
-	return g.broker.Queues(g.key.Namespace).Delete(ctx, sub)
+	return g.queues().Delete(ctx, sub)
 }

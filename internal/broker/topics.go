@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/meta"
 	"github.com/millrace-io/millrace/internal/partition"
@@ -32,18 +33,24 @@ type TopicSpec struct {
 }
 
 // CreateTopic creates a topic, which can be published to as soon as it returns.
-func (b *Broker) CreateTopic(ctx context.Context, namespace string, spec TopicSpec) (*catalog.Topic, error) {
-	topic, err := b.planTopic(namespace, spec)
+func (c *Caller) CreateTopic(ctx context.Context, spec TopicSpec) (*catalog.Topic, error) {
+	if err := c.checkCreate(spec.Name); err != nil {
+		return nil, err
+	}
+	if err := c.broker.findNamespace(ctx, c.namespace); err != nil {
+		return nil, err
+	}
+	topic, err := c.broker.planTopic(c.namespace, spec)
 	if err != nil {
 		return nil, err
 	}
-	topics := b.config.Catalog.Topics
+	topics := c.broker.config.Catalog.Topics
 	exists := fmt.Errorf("%w: %s", ErrTopicExists, spec.Name)
 	if catalog.InternalTopic(spec.Name) != nil {
 		return nil, exists
 	}
 	if topics.Get(topic.Name).Exists() || spec.DryRun {
-		if err := b.sync(ctx); err != nil {
+		if err := c.broker.sync(ctx); err != nil {
 			return nil, err
 		}
 		if topics.Get(topic.Name).Exists() {
@@ -53,23 +60,32 @@ func (b *Broker) CreateTopic(ctx context.Context, namespace string, spec TopicSp
 	if spec.DryRun {
 		return topic, nil
 	}
-	if err := b.config.Router.EnsureRing(ctx, topic.Class); err != nil {
+	if err := c.broker.config.Router.EnsureRing(ctx, topic.Class); err != nil {
 		return nil, unavailable(err)
 	}
-	n, err := b.topicIDs.Next(ctx)
+	n, err := c.broker.topicIDs.Next(ctx)
 	if err != nil {
 		return nil, unavailable(err)
 	}
 	topic.ID = catalog.FirstTopicID + partition.TopicID(n-1)
-	_, err = b.config.Catalog.Commit(ctx, []meta.Condition{topics.Is(topic.Name, 0)}, topics.Put(topic))
+	_, err = c.broker.config.Catalog.Commit(ctx, []meta.Condition{topics.Is(topic.Name, 0)}, topics.Put(topic))
 	switch {
 	case errors.Is(err, meta.ErrConflict):
 		return nil, exists
 	case err != nil:
 		return nil, unavailable(err)
 	}
-	b.config.Logger.Info("created a topic", "topic", topic.Name, "partitions", topic.Partitions, "class", topic.Class.String())
+	c.broker.config.Logger.Info("created a topic", "topic", topic.Name, "partitions", topic.Partitions, "class", topic.Class.String())
+	c.auditChange("create topic", access.Topic, spec.Name, "partitions=%d class=%s settings=%v", topic.Partitions, topic.Class, topic.Settings)
 	return topic, nil
+}
+
+// checkCreate takes a right on the whole namespace too, as Kafka does.
+func (c *Caller) checkCreate(name string) error {
+	if c.Allowed(access.OnNamespace(c.namespace)).Has(access.Create) {
+		return nil
+	}
+	return c.check(access.Create, access.Topic, name)
 }
 
 func (b *Broker) planTopic(namespace string, spec TopicSpec) (*catalog.Topic, error) {
@@ -146,21 +162,38 @@ type Alteration struct {
 }
 
 // AlterTopic changes a topic, and returns it as it was and as it is.
-func (b *Broker) AlterTopic(ctx context.Context, namespace, name string, change Alteration) (before, after *catalog.Topic, err error) {
-	err = b.transact(ctx, namespace, name, change.DryRun, func(topic *catalog.Topic) (meta.Op, error) {
+func (c *Caller) AlterTopic(ctx context.Context, name string, change Alteration) (before, after *catalog.Topic, err error) {
+	if err := change.check(c, name); err != nil {
+		return nil, nil, err
+	}
+	err = c.transact(ctx, name, change.DryRun, func(topic *catalog.Topic) (meta.Op, error) {
 		before = topic
 		if after, err = change.apply(topic); err != nil {
 			return meta.Op{}, err
 		}
-		return b.config.Catalog.Topics.Put(after), nil
+		if c.namespace == AuditNamespace {
+			err = checkAuditChange(after.Settings)
+		}
+		return c.broker.config.Catalog.Topics.Put(after), err
 	})
 	if err != nil {
 		return nil, nil, err
 	}
 	if !change.DryRun {
-		b.config.Logger.Info("altered a topic", "topic", after.Name, "partitions", after.Partitions, "settings", after.Settings)
+		c.broker.config.Logger.Info("altered a topic", "topic", after.Name, "partitions", after.Partitions, "settings", after.Settings)
+		c.auditChange("alter topic", access.Topic, name, "partitions=%d settings=%v", after.Partitions, after.Settings)
 	}
 	return before, after, nil
+}
+
+// check requires Alter to add partitions, and AlterConfigs for anything else.
+func (a Alteration) check(c *Caller, topic string) error {
+	if a.Partitions != 0 {
+		if err := c.check(access.Alter, access.Topic, topic); err != nil || !a.Replace && len(a.Set)+len(a.Append)+len(a.Subtract)+len(a.Unset) == 0 {
+			return err
+		}
+	}
+	return c.check(access.AlterConfigs, access.Topic, topic)
 }
 
 func (a Alteration) apply(before *catalog.Topic) (*catalog.Topic, error) {
@@ -205,51 +238,55 @@ func (a Alteration) apply(before *catalog.Topic) (*catalog.Topic, error) {
 }
 
 // DeleteTopic deletes a topic and its messages, and returns what it was.
-func (b *Broker) DeleteTopic(ctx context.Context, namespace, name string, dryRun bool) (*catalog.Topic, error) {
-	return b.deleteTopic(ctx, namespace, name, 0, dryRun)
+func (c *Caller) DeleteTopic(ctx context.Context, name string, dryRun bool) (*catalog.Topic, error) {
+	return c.deleteTopic(ctx, name, 0, dryRun)
 }
 
 // DeleteTopicByID is DeleteTopic, but spares a later topic of the same name.
-func (b *Broker) DeleteTopicByID(ctx context.Context, namespace string, id partition.TopicID) (*catalog.Topic, error) {
-	l := b.Lookup(namespace)
+func (c *Caller) DeleteTopicByID(ctx context.Context, id partition.TopicID) (*catalog.Topic, error) {
+	l := c.Lookup(access.Delete)
 	topic, err := l.TopicByID(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	return b.deleteTopic(ctx, namespace, ShortName(topic), id, false)
+	return c.deleteTopic(ctx, ShortName(topic), id, false)
 }
 
-func (b *Broker) deleteTopic(ctx context.Context, namespace, name string, id partition.TopicID, dryRun bool) (deleted *catalog.Topic, err error) {
-	err = b.transact(ctx, namespace, name, dryRun, func(topic *catalog.Topic) (meta.Op, error) {
+func (c *Caller) deleteTopic(ctx context.Context, name string, id partition.TopicID, dryRun bool) (deleted *catalog.Topic, err error) {
+	if err := c.check(access.Delete, access.Topic, name); err != nil {
+		return nil, err
+	}
+	err = c.transact(ctx, name, dryRun, func(topic *catalog.Topic) (meta.Op, error) {
 		if id != 0 && topic.ID != id {
 			return meta.Op{}, fmt.Errorf("%w: %s", ErrUnknownTopic, name)
 		}
 		deleted, id = topic, topic.ID
-		return b.config.Catalog.Topics.Delete(topic.Name), nil
+		return c.broker.config.Catalog.Topics.Delete(topic.Name), nil
 	})
 	if err != nil {
 		return nil, err
 	}
 	if !dryRun {
-		b.config.Logger.Info("deleted a topic", "topic", deleted.Name)
+		c.broker.config.Logger.Info("deleted a topic", "topic", deleted.Name)
+		c.auditChange("delete topic", access.Topic, name, "")
 	}
 	return deleted, nil
 }
 
 // transact commits what plan makes of a topic, and plans again if the topic
 // changed meanwhile.
-func (b *Broker) transact(ctx context.Context, namespace, name string, dryRun bool, plan func(*catalog.Topic) (meta.Op, error)) error {
-	full, err := fullName(namespace, name)
+func (c *Caller) transact(ctx context.Context, name string, dryRun bool, plan func(*catalog.Topic) (meta.Op, error)) error {
+	full, err := fullName(c.namespace, name)
 	if err != nil {
 		return err
 	}
 	if topic := catalog.InternalTopic(name); topic != nil {
 		return checkWritable(topic)
 	}
-	if err := b.sync(ctx); err != nil {
+	if err := c.broker.sync(ctx); err != nil {
 		return err
 	}
-	for topics := b.config.Catalog.Topics; ; {
+	for topics := c.broker.config.Catalog.Topics; ; {
 		now := topics.Get(full)
 		if !now.Exists() {
 			return fmt.Errorf("%w: %s", ErrUnknownTopic, name)
@@ -258,7 +295,7 @@ func (b *Broker) transact(ctx context.Context, namespace, name string, dryRun bo
 		if err != nil || dryRun {
 			return err
 		}
-		switch _, err = b.config.Catalog.Commit(ctx, []meta.Condition{topics.Is(full, now.Revision)}, op); {
+		switch _, err = c.broker.config.Catalog.Commit(ctx, []meta.Condition{topics.Is(full, now.Revision)}, op); {
 		case err == nil:
 			return nil
 		case !errors.Is(err, meta.ErrConflict):
@@ -269,19 +306,19 @@ func (b *Broker) transact(ctx context.Context, namespace, name string, dryRun bo
 
 // ListTopics returns a namespace's topics by name. If the cluster's metadata
 // cannot be reached, it returns them as this node last heard.
-func (b *Broker) ListTopics(ctx context.Context, namespace string) ([]*catalog.Topic, error) {
-	if err := CheckNamespace(namespace); err != nil {
+func (c *Caller) ListTopics(ctx context.Context) ([]*catalog.Topic, error) {
+	if err := CheckNamespace(c.namespace); err != nil {
 		return nil, err
 	}
-	_ = b.sync(ctx)
+	_ = c.broker.sync(ctx)
 	var topics []*catalog.Topic
-	for _, topic := range b.config.Catalog.Topics.All() {
-		if within(namespace, topic.Value) {
+	for _, topic := range c.broker.config.Catalog.Topics.All() {
+		if within(c.namespace, topic.Value) {
 			topics = append(topics, topic.Value)
 		}
 	}
 	slices.SortFunc(topics, func(a, b *catalog.Topic) int { return strings.Compare(a.Name, b.Name) })
-	return topics, nil
+	return visible(c, access.Topic, topics, ShortName), nil
 }
 
 // PartitionState is where a partition is and what it holds.
@@ -294,15 +331,15 @@ type PartitionState struct {
 }
 
 // DescribePartitions asks the leaders of all of a topic's partitions.
-func (b *Broker) DescribePartitions(ctx context.Context, topic *catalog.Topic) []PartitionState {
+func (c *Caller) DescribePartitions(ctx context.Context, topic *catalog.Topic) []PartitionState {
 	ids := make([]partition.ID, topic.Partitions)
 	for i := range ids {
 		ids[i] = topic.Partition(int32(i))
 	}
-	bounds, errs := b.config.Router.BoundsAnywhere(ctx, ids)
+	bounds, errs := c.BoundsAnywhere(ctx, ids)
 	states := make([]PartitionState, len(ids))
 	for i, id := range ids {
-		leader, _ := b.Leader(id)
+		leader, _ := c.broker.Leader(id)
 		states[i] = PartitionState{Index: id.Index, Leader: leader, Bounds: bounds[i], Err: errs[i]}
 	}
 	return states

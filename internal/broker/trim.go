@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/partition"
 )
@@ -35,7 +36,10 @@ type Trimmed struct {
 
 // TrimTopic deletes the records before a place in each of some partitions, from
 // any node. It deletes nothing unless it has found every place.
-func (b *Broker) TrimTopic(ctx context.Context, topic *catalog.Topic, places map[int32]TrimPlace, dryRun bool) ([]Trimmed, error) {
+func (c *Caller) TrimTopic(ctx context.Context, topic *catalog.Topic, places map[int32]TrimPlace, dryRun bool) ([]Trimmed, error) {
+	if err := c.checkTopic(access.Delete, topic.ID); err != nil {
+		return nil, err
+	}
 	if err := checkTrim(topic); err != nil {
 		return nil, err
 	}
@@ -48,7 +52,7 @@ func (b *Broker) TrimTopic(ctx context.Context, topic *catalog.Topic, places map
 	}
 	// The ends are read before a time is looked up, so that a record which
 	// arrives between the two is not deleted.
-	bounds, errs := b.config.Router.BoundsAnywhere(ctx, ids)
+	bounds, errs := c.broker.config.Router.BoundsAnywhere(ctx, ids)
 	if err := cmp.Or(errs...); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrPartitionUnavailable, err)
 	}
@@ -57,7 +61,7 @@ func (b *Broker) TrimTopic(ctx context.Context, topic *catalog.Topic, places map
 	calls.SetLimit(maxPeerCalls)
 	for i, id := range ids {
 		calls.Go(func() error {
-			offset, err := b.findTrimPlace(ctx, id, places[id.Index], bounds[i])
+			offset, err := c.broker.findTrimPlace(ctx, id, places[id.Index], bounds[i])
 			results[i] = Trimmed{Index: id.Index, Before: bounds[i].Start, After: max(offset, bounds[i].Start)}
 			return err
 		})
@@ -68,7 +72,7 @@ func (b *Broker) TrimTopic(ctx context.Context, topic *catalog.Topic, places map
 	for i, id := range ids {
 		if r := &results[i]; r.After > r.Before {
 			calls.Go(func() error {
-				trimmed, err := b.TrimAnywhere(ctx, topic, id, r.After)
+				trimmed, err := c.TrimAnywhere(ctx, topic, id, r.After)
 				r.After, r.Err = trimmed.Start, err
 				return nil
 			})

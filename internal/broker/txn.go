@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/group"
 	"github.com/millrace-io/millrace/internal/partition"
@@ -23,13 +24,19 @@ const joinPatience = 3 * time.Second
 // that one, with the contracts and errors of txn.Coordinator.
 type Txn struct {
 	broker *Broker
+	caller *Caller
 	txns   *txn.Coordinator
 	key    txn.Key
 }
 
 // Txn returns the door to a transactional id, which need not exist.
-func (b *Broker) Txn(namespace, id string) Txn {
-	return Txn{broker: b, txns: b.config.Transactions, key: txn.Key{Namespace: namespace, ID: id}}
+func (c *Caller) Txn(id string) Txn {
+	return Txn{broker: c.broker, caller: c, txns: c.broker.config.Transactions, key: txn.Key{Namespace: c.namespace, ID: id}}
+}
+
+// Check is as Group's.
+func (t Txn) Check(action access.Action) error {
+	return t.caller.check(action, access.Transaction, t.key.ID)
 }
 
 // TxnLimits returns the longest timeout, and how long an idle id is remembered.
@@ -48,6 +55,9 @@ func (b *Broker) placeTxns(ctx context.Context) error {
 // Coordinator returns the node that coordinates the id. It fails with
 // tenure.ErrUnavailable if that node is not running.
 func (t Txn) Coordinator(ctx context.Context) (catalog.Node, error) {
+	if err := t.Check(access.Describe); err != nil {
+		return catalog.Node{}, err
+	}
 	if err := t.broker.placeTxns(ctx); err != nil {
 		return catalog.Node{}, err
 	}
@@ -61,34 +71,58 @@ func (t Txn) Coordinator(ctx context.Context) (catalog.Node, error) {
 
 // Init gives the id to the caller, and fences whoever had it.
 func (t Txn) Init(ctx context.Context, who txn.Producer, timeout time.Duration) (txn.Producer, error) {
+	if err := t.Check(access.Write); err != nil {
+		return txn.NoProducer, err
+	}
 	return t.txns.Init(ctx, t.key, who, timeout)
 }
 
 // Add lets the transaction write to partitions. Take them from a Lookup.
 func (t Txn) Add(ctx context.Context, who txn.Producer, ids []partition.ID) error {
+	if err := t.Check(access.Write); err != nil {
+		return err
+	}
+	if err := t.caller.checkPartitions(access.Write, ids); err != nil {
+		return err
+	}
 	_, err := t.txns.Add(ctx, t.key, who, ids)
 	return err
 }
 
 // AddGroup lets the transaction commit a group's offsets.
 func (t Txn) AddGroup(ctx context.Context, who txn.Producer, name string) error {
-	return t.Add(ctx, who, []partition.ID{group.Key{Namespace: t.key.Namespace, Name: name}.Partition()})
+	if err := t.Check(access.Write); err != nil {
+		return err
+	}
+	if err := t.caller.check(access.Read, access.Group, name); err != nil {
+		return err
+	}
+	return t.caller.unchecked().Txn(t.key.ID).Add(ctx, who, []partition.ID{group.Key{Namespace: t.key.Namespace, Name: name}.Partition()})
 }
 
 // Prepare leaves the transaction waiting, for ever, to be told its outcome.
 func (t Txn) Prepare(ctx context.Context, who txn.Producer) error {
+	if err := t.Check(access.Write); err != nil {
+		return err
+	}
 	return t.txns.Prepare(ctx, t.key, who)
 }
 
 // End commits or aborts the transaction.
 func (t Txn) End(ctx context.Context, who txn.Producer, commit, bump bool) (txn.Producer, error) {
+	if err := t.Check(access.Write); err != nil {
+		return txn.NoProducer, err
+	}
 	return t.txns.End(ctx, t.key, who, commit, bump)
 }
 
 // Describe returns the id's state.
 func (t Txn) Describe(ctx context.Context) (Transaction, error) {
+	if err := t.Check(access.Describe); err != nil {
+		return Transaction{}, err
+	}
 	d, err := t.txns.Describe(ctx, t.key)
-	return t.broker.transaction(t.key.Namespace, d), err
+	return t.caller.transaction(d), err
 }
 
 type joinTxnRequest struct {
@@ -118,13 +152,16 @@ var joinTxnCall = ownerCall[joinTxnRequest, joinTxnReply]{"txn.join",
 // node. With add it makes them participants in the transaction; without, each that
 // is not one fails with txn.ErrNotAdded. errs is nil, or has an element for each id.
 // Any failure that another attempt may cure is tenure.ErrUnavailable.
-func (b *Broker) JoinTxn(ctx context.Context, namespace, transactionalID string, producer int64, epoch int16, ids []partition.ID, add bool) (number int64, errs []error) {
+func (c *Caller) JoinTxn(ctx context.Context, transactionalID string, producer int64, epoch int16, ids []partition.ID, add bool) (number int64, errs []error) {
 	ctx, cancel := context.WithTimeout(ctx, joinPatience)
 	defer cancel()
 	var reply joinTxnReply
-	key, err := b.txnKey(ctx, namespace, transactionalID)
+	key, err := c.txnKey(ctx, transactionalID)
 	if err == nil {
-		reply, err = joinTxnCall.at(ctx, b, key.Partition(), joinTxnRequest{key, txn.Producer{ID: producer, Epoch: epoch}, ids, add})
+		err = c.checkPartitions(access.Write, ids)
+	}
+	if err == nil {
+		reply, err = joinTxnCall.at(ctx, c.broker, key.Partition(), joinTxnRequest{key, txn.Producer{ID: producer, Epoch: epoch}, ids, add})
 	}
 	if errors.Is(err, tenure.ErrNotCoordinator) || errors.Is(err, rpc.ErrUnreachable) {
 		// The cause is dropped, since the caller was not looking for the coordinator.
@@ -142,12 +179,15 @@ func (b *Broker) JoinTxn(ctx context.Context, namespace, transactionalID string,
 	return reply.Number, errs
 }
 
-func (b *Broker) txnKey(ctx context.Context, namespace, id string) (txn.Key, error) {
-	key := txn.Key{Namespace: namespace, ID: id}
+func (c *Caller) txnKey(ctx context.Context, id string) (txn.Key, error) {
+	if err := c.check(access.Write, access.Transaction, id); err != nil {
+		return txn.Key{}, err
+	}
+	key := txn.Key{Namespace: c.namespace, ID: id}
 	if err := key.Check(); err != nil {
 		return key, err
 	}
-	return key, b.placeTxns(ctx)
+	return key, c.broker.placeTxns(ctx)
 }
 
 // serveTxns lets other nodes make these calls here.

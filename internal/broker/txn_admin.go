@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/rpc"
@@ -78,16 +79,16 @@ var (
 		}}
 )
 
-func (b *Broker) transaction(namespace string, d txn.Description) Transaction {
-	leader, _ := b.Leader(txn.Key{Namespace: namespace, ID: d.ID}.Partition())
+func (c *Caller) transaction(d txn.Description) Transaction {
+	leader, _ := c.broker.Leader(txn.Key{Namespace: c.namespace, ID: d.ID}.Partition())
 	t := Transaction{
 		ID: d.ID, State: d.State, Producer: d.Producer.ID, Epoch: d.Producer.Epoch, Timeout: d.Timeout,
 		Started: d.Started, Updated: d.Updated, Coordinator: leader.Node,
 	}
 	for _, id := range d.Participants {
-		if topic := b.config.Catalog.TopicByID(id.Topic); topic == catalog.Groups {
+		if topic := c.broker.config.Catalog.TopicByID(id.Topic); topic == catalog.Groups {
 			t.Offsets, t.OffsetPartitions = true, append(t.OffsetPartitions, id.Index)
-		} else if topic != nil {
+		} else if topic != nil && c.mayUse(access.Describe, id.Topic) {
 			t.Partitions = append(t.Partitions, TxnPartition{ShortName(topic), id.Index})
 		}
 	}
@@ -95,34 +96,35 @@ func (b *Broker) transaction(namespace string, d txn.Description) Transaction {
 	return t
 }
 
-func (b *Broker) transactions(namespace string, list []txn.Description) []Transaction {
+func (c *Caller) transactions(list []txn.Description) []Transaction {
+	list = visible(c, access.Transaction, list, func(d txn.Description) string { return d.ID })
 	all := make([]Transaction, len(list))
 	for i, d := range list {
-		all[i] = b.transaction(namespace, d)
+		all[i] = c.transaction(d)
 	}
 	slices.SortFunc(all, func(a, b Transaction) int { return cmp.Compare(a.ID, b.ID) })
 	return all
 }
 
 // LocalTransactions lists the namespace's ids that this node coordinates.
-func (b *Broker) LocalTransactions(ctx context.Context, namespace string) ([]Transaction, error) {
+func (c *Caller) LocalTransactions(ctx context.Context) ([]Transaction, error) {
 	var all []txn.Description
 	for index := range catalog.Transactions.Partitions {
-		if leader, _ := b.Leader(catalog.Transactions.Partition(index)); leader.Node == b.Self() {
-			list, err := b.config.Transactions.List(ctx, namespace, index, false)
+		if leader, _ := c.broker.Leader(catalog.Transactions.Partition(index)); leader.Node == c.broker.Self() {
+			list, err := c.broker.config.Transactions.List(ctx, c.namespace, index, false)
 			if err != nil {
 				return nil, err
 			}
 			all = append(all, list...)
 		}
 	}
-	return b.transactions(namespace, all), nil
+	return c.transactions(all), nil
 }
 
 // Transactions lists a namespace's transactional ids in order, from any node.
-func (b *Broker) Transactions(ctx context.Context, namespace string) ([]Transaction, error) {
-	list, err := b.listTxns(ctx, namespace, false)
-	return b.transactions(namespace, list), err
+func (c *Caller) Transactions(ctx context.Context) ([]Transaction, error) {
+	list, err := c.broker.listTxns(ctx, c.namespace, false)
+	return c.transactions(list), err
 }
 
 func (b *Broker) listTxns(ctx context.Context, namespace string, onlyActive bool) ([]txn.Description, error) {
@@ -153,32 +155,49 @@ func unreached(err error) error {
 }
 
 // askTxn makes a call about one id on its coordinator.
-func askTxn[Req any](ctx context.Context, b *Broker, key txn.Key, call ownerCall[Req, txn.Description], req Req) (Transaction, error) {
-	if err := cmp.Or(CheckNamespace(key.Namespace), key.Check(), b.placeTxns(ctx)); err != nil {
+func askTxn[Req any](ctx context.Context, c *Caller, key txn.Key, call ownerCall[Req, txn.Description], req Req) (Transaction, error) {
+	if err := cmp.Or(CheckNamespace(key.Namespace), key.Check(), c.broker.placeTxns(ctx)); err != nil {
 		return Transaction{}, err
 	}
-	d, err := call.at(ctx, b, key.Partition(), req)
+	d, err := call.at(ctx, c.broker, key.Partition(), req)
 	if err != nil {
 		return Transaction{}, fmt.Errorf("transaction %s: %w", key.ID, unreached(err))
 	}
-	return b.transaction(key.Namespace, d), nil
+	return c.transaction(d), nil
 }
 
 // DescribeTransaction returns an id's state, from any node.
-func (b *Broker) DescribeTransaction(ctx context.Context, namespace, id string) (Transaction, error) {
-	key := txn.Key{Namespace: namespace, ID: id}
-	return askTxn(ctx, b, key, describeTxnCall, key)
+func (c *Caller) DescribeTransaction(ctx context.Context, id string) (Transaction, error) {
+	if err := c.Txn(id).Check(access.Describe); err != nil {
+		return Transaction{}, err
+	}
+	key := txn.Key{Namespace: c.namespace, ID: id}
+	return askTxn(ctx, c, key, describeTxnCall, key)
 }
 
 // AbortTransaction aborts an open transaction from any node, and fences its
 // producer. It returns what the transaction was, once readers can move on.
-func (b *Broker) AbortTransaction(ctx context.Context, namespace, id string, dryRun bool) (before Transaction, err error) {
-	key := txn.Key{Namespace: namespace, ID: id}
-	return askTxn(ctx, b, key, abortTxnCall, abortTxnRequest{key, txn.NoProducer, dryRun})
+func (c *Caller) AbortTransaction(ctx context.Context, id string, dryRun bool) (before Transaction, err error) {
+	if err := c.Txn(id).Check(access.Write); err != nil {
+		return Transaction{}, err
+	}
+	key := txn.Key{Namespace: c.namespace, ID: id}
+	before, err = askTxn(ctx, c, key, abortTxnCall, abortTxnRequest{key, txn.NoProducer, dryRun})
+	if err == nil && !dryRun {
+		c.auditChange("abort transaction", access.Transaction, id, "")
+	}
+	return before, err
 }
 
 // ResolveTransaction is AbortTransaction for a prepared one, which may also commit.
-func (b *Broker) ResolveTransaction(ctx context.Context, namespace, id string, commit, dryRun bool) (before Transaction, err error) {
-	key := txn.Key{Namespace: namespace, ID: id}
-	return askTxn(ctx, b, key, resolveTxnCall, resolveTxnRequest{key, commit, dryRun})
+func (c *Caller) ResolveTransaction(ctx context.Context, id string, commit, dryRun bool) (before Transaction, err error) {
+	if err := c.Txn(id).Check(access.Write); err != nil {
+		return Transaction{}, err
+	}
+	key := txn.Key{Namespace: c.namespace, ID: id}
+	before, err = askTxn(ctx, c, key, resolveTxnCall, resolveTxnRequest{key, commit, dryRun})
+	if err == nil && !dryRun {
+		c.auditChange("resolve transaction", access.Transaction, id, "commit=%t", commit)
+	}
+	return before, err
 }

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/tenure"
@@ -92,21 +93,26 @@ func (b *Broker) stillPending(ctx context.Context, p pending) (bool, error) {
 
 // HangingTransactions searches one topic, or all of the namespace's if topic is
 // empty, from any node. It asks every partition.
-func (b *Broker) HangingTransactions(ctx context.Context, namespace, topic string) (hanging []Hanging, err error) {
+func (c *Caller) HangingTransactions(ctx context.Context, topic string) (hanging []Hanging, err error) {
 	topics := make([]*catalog.Topic, 1)
 	if topic == "" {
-		topics, err = b.ListTopics(ctx, namespace)
+		topics, err = c.ListTopics(ctx)
 	} else {
-		topics[0], err = b.Topic(ctx, namespace, topic)
+		topics[0], err = c.Topic(ctx, topic)
 	}
 	if err != nil {
 		return nil, err
 	}
-	open, err := b.pendingInAll(ctx, topics)
+	if len(topics) == 1 && topics[0].Internal() {
+		if err := c.checkTopic(access.Read, topics[0].ID); err != nil {
+			return nil, err
+		}
+	}
+	open, err := c.broker.pendingInAll(ctx, topics)
 	if err != nil || len(open) == 0 {
 		return nil, err
 	}
-	active, err := b.listTxns(ctx, namespace, true)
+	active, err := c.broker.listTxns(ctx, c.namespace, true)
 	if err != nil {
 		return nil, err
 	}
@@ -114,7 +120,7 @@ func (b *Broker) HangingTransactions(ctx context.Context, namespace, topic strin
 		if coordinatorOf(p, active) != nil {
 			continue
 		}
-		if hangs, err := b.stillPending(ctx, p); err != nil {
+		if hangs, err := c.broker.stillPending(ctx, p); err != nil {
 			return nil, err
 		} else if hangs {
 			hanging = append(hanging, p.Hanging)
@@ -170,8 +176,11 @@ func (b *Broker) findPending(ctx context.Context, namespace string, topic *catal
 }
 
 // AbortHanging aborts a hanging transaction in one partition, from any node.
-func (b *Broker) AbortHanging(ctx context.Context, namespace, topicName string, index int32, producer int64, dryRun bool) (Hanging, error) {
-	lookup := b.Lookup(namespace)
+func (c *Caller) AbortHanging(ctx context.Context, topicName string, index int32, producer int64, dryRun bool) (Hanging, error) {
+	if err := c.CheckHere(access.Alter); err != nil {
+		return Hanging{}, err
+	}
+	lookup := c.Lookup(access.Write)
 	topic, err := lookup.Topic(ctx, topicName)
 	if err == nil {
 		_, err = lookup.Partition(ctx, topic, index)
@@ -179,7 +188,7 @@ func (b *Broker) AbortHanging(ctx context.Context, namespace, topicName string, 
 	if err != nil {
 		return Hanging{}, err
 	}
-	p, d, err := b.findPending(ctx, namespace, topic, index, producer)
+	p, d, err := c.broker.findPending(ctx, c.namespace, topic, index, producer)
 	switch {
 	case err != nil:
 		return Hanging{}, err
@@ -188,32 +197,42 @@ func (b *Broker) AbortHanging(ctx context.Context, namespace, topicName string, 
 	case dryRun:
 		return p.Hanging, nil
 	}
-	return p.Hanging, b.abortHanging(ctx, p)
+	return p.Hanging, c.abortHanging(ctx, p)
 }
 
 // AbortInPartition aborts what a producer has open in a partition, from any node.
 // If that is part of a coordinator's transaction, all of that is aborted, so that
 // the rest cannot commit without it.
-func (b *Broker) AbortInPartition(ctx context.Context, namespace string, topic *catalog.Topic, index int32, who txn.Producer) error {
-	p, d, err := b.findPending(ctx, namespace, topic, index, who.ID)
+func (c *Caller) AbortInPartition(ctx context.Context, topic *catalog.Topic, index int32, who txn.Producer) error {
+	if err := c.CheckHere(access.Alter); err != nil {
+		return err
+	}
+	if err := c.checkTopic(access.Write, topic.ID); err != nil {
+		return err
+	}
+	p, d, err := c.broker.findPending(ctx, c.namespace, topic, index, who.ID)
 	switch {
 	case err != nil:
 		return err
 	case p.Epoch != who.Epoch:
 		return fmt.Errorf("%w: its transaction is open at epoch %d", partition.ErrStaleProducer, p.Epoch)
 	case d == nil:
-		return b.abortHanging(ctx, p)
+		return c.abortHanging(ctx, p)
 	}
-	key := txn.Key{Namespace: namespace, ID: d.ID}
-	_, err = askTxn(ctx, b, key, abortTxnCall, abortTxnRequest{Key: key, Only: who})
+	key := txn.Key{Namespace: c.namespace, ID: d.ID}
+	_, err = askTxn(ctx, c, key, abortTxnCall, abortTxnRequest{Key: key, Only: who})
+	if err == nil {
+		c.auditChange("abort transaction", access.Transaction, d.ID, "")
+	}
 	return err
 }
 
-func (b *Broker) abortHanging(ctx context.Context, p pending) error {
-	_, err := abortHangingCall.at(ctx, b, p.id, abortHangingRequest{p.id, txn.Producer{ID: p.Producer, Epoch: p.Epoch}})
+func (c *Caller) abortHanging(ctx context.Context, p pending) error {
+	_, err := abortHangingCall.at(ctx, c.broker, p.id, abortHangingRequest{p.id, txn.Producer{ID: p.Producer, Epoch: p.Epoch}})
 	if err != nil {
 		return fmt.Errorf("abort in partition %d of %s: %w", p.Index, p.Topic, unreached(err))
 	}
-	b.config.Logger.Warn("an operator aborted a hanging transaction", "topic", p.Topic, "partition", p.Index, "producer", p.Producer, "offset", p.Start)
+	c.broker.config.Logger.Warn("an operator aborted a hanging transaction", "topic", p.Topic, "partition", p.Index, "producer", p.Producer, "offset", p.Start)
+	c.auditChange("abort hanging transaction", access.Topic, p.Topic, "partition=%d producer=%d", p.Index, p.Producer)
 	return nil
 }

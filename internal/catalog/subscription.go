@@ -3,6 +3,7 @@ package catalog
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -72,6 +73,18 @@ type Terms struct {
 	PerKey  int      `json:"perKey,omitempty"`
 	Paused  bool     `json:"paused,omitempty"`
 	Webhook *Webhook `json:"webhook,omitempty"`
+	// Owner last chose Webhook or DeadLetter. The broker sets it.
+	Owner Owner `json:"owner,omitzero"`
+}
+
+// Owner is a principal on whose behalf the server goes on working. It is zero for
+// what was set up while no login was required.
+type Owner struct {
+	User string `json:"user"`
+	// Roles is those that the login carried, a line each.
+	Roles    string     `json:"roles,omitempty"`
+	External bool       `json:"external,omitempty"`
+	Address  netip.Addr `json:"address,omitzero"`
 }
 
 // Webhook is where a subscription's messages are pushed.

@@ -17,7 +17,7 @@ import (
 )
 
 // newShellWithBroker lets a test reach states that no Kafka client can.
-func newShellWithBroker(t *testing.T) (shell, *broker.Broker) {
+func newShellWithBroker(t *testing.T) (shell, *broker.Caller) {
 	t.Parallel()
 	sh, settings := shell{t: t}, config.Config{Ephemeral: true}
 	sh.must(settings.Set("listen", "peer=0 kafka=0 http=0"))
@@ -26,7 +26,7 @@ func newShellWithBroker(t *testing.T) (shell, *broker.Broker) {
 	sh.must(err)
 	t.Cleanup(func() { sh.must(n.Close()) })
 	sh.server = n.Addresses()["http"]
-	return sh, n.Broker()
+	return sh, n.Caller()
 }
 
 func TestPreparedTransactionIsResolvedEitherWay(t *testing.T) {
@@ -35,7 +35,7 @@ func TestPreparedTransactionIsResolvedEitherWay(t *testing.T) {
 	for _, outcome := range []string{"abort", "commit"} {
 		producer, epoch, err := sh.transactor(outcome).begin("a", outcome).client.ProducerID(t.Context())
 		sh.must(err)
-		sh.must(b.Txn(broker.DefaultNamespace, outcome).Prepare(t.Context(), txn.Producer{ID: producer, Epoch: epoch}))
+		sh.must(b.Txn(outcome).Prepare(t.Context(), txn.Producer{ID: producer, Epoch: epoch}))
 		resolve := fmt.Sprintf("txn resolve %s --%[1]s", outcome)
 		sh.fails("", "txn abort --yes "+outcome, 1, "resolve it instead")
 		sh.fails("y\n", resolve, 1, "--yes")
@@ -51,7 +51,7 @@ func TestHangingTransactionIsFoundAndAborted(t *testing.T) {
 	sh.pipe("before\n", "produce a")
 
 	// A batch is stored without its coordinator being told.
-	topic, err := b.Topic(t.Context(), broker.DefaultNamespace, "a")
+	topic, err := b.Topic(t.Context(), "a")
 	sh.must(err)
 	var p broker.Publication
 	sh.must(p.Add(topic, topic.Partition(0), transactionalBatch(777_777)))

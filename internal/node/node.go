@@ -17,6 +17,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"net/http"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -27,6 +28,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/config"
@@ -267,10 +269,10 @@ func (n *Node) serveClients(core *Core, budget *memory.Budget) {
 		Logger: n.logger, Metrics: n.metrics,
 	})
 	n.broker = b
-	queues.Start(b.Bury)
 	n.onStop(queues.Close)
+	n.onStop(b.Start())
 	n.onStop(webhook.Start(webhook.Config{Broker: b, Catalog: n.roster.Catalog, Allow: n.config.WebhookAllow, Logger: n.logger, Metrics: n.metrics}).Close)
-	op := operator.New(operator.Config{Ledgers: core.Ledgers, Roster: n.roster, Logger: n.logger, Metrics: n.metrics})
+	op := operator.New(operator.Config{Ledgers: core.Ledgers, Roster: n.roster, Logger: n.logger, Metrics: n.metrics}).Door()
 	server := kafka.New(kafka.Config{MaxConnections: maxConnections(descriptorLimit(), allowedBytes()), Broker: b, Operator: op, TransactionVersion: n.config.TransactionVersion, Logger: n.logger, Metrics: n.metrics})
 	n.onStop(server.Close)
 	for name, l := range n.listeners {
@@ -372,6 +374,9 @@ func (n *Node) starting() error {
 
 // ID returns the node's id in its cluster.
 func (n *Node) ID() catalog.NodeID { return n.roster.Self() }
+
+// Caller returns a way into the default namespace with every right.
+func (n *Node) Caller() *broker.Caller { return n.broker.As(access.Anonymous(netip.Addr{}), "") }
 
 // Broker returns the door that the node's protocols come through.
 func (n *Node) Broker() *broker.Broker { return n.broker }

@@ -56,7 +56,7 @@ func (n *Node) serveHTTP(name string, handler http.Handler) (stop func()) {
 	}
 }
 
-func (n *Node) newAPI(b *broker.Broker, o *operator.Operator) http.Handler {
+func (n *Node) newAPI(b *broker.Broker, o *operator.Door) http.Handler {
 	host, _, _ := net.SplitHostPort(n.listeners[config.HTTP].advertised)
 	return httpapi.New(httpapi.Config{Broker: b, Operator: o, Gatherer: n.metrics, Ready: n.Ready, Logger: n.logger, Hosts: []string{host}})
 }

@@ -18,7 +18,6 @@ import (
 )
 
 const (
-	namespace = broker.DefaultNamespace
 	// patience is how long to wait for what must come.
 	patience = 30 * time.Second
 )
@@ -58,23 +57,23 @@ func eventually(t testing.TB, what string, holds func() bool) {
 // fixture is a topic and one of its subscriptions.
 type fixture struct {
 	t testing.TB
-	b *broker.Broker
+	b *broker.Caller
 	q broker.Queues
 	broker.Sub
 }
 
-func newTopic(t testing.TB, b *broker.Broker, name string, partitions int32) fixture {
+func newTopic(t testing.TB, b *broker.Caller, name string, partitions int32) fixture {
 	t.Helper()
-	_, err := b.CreateTopic(t.Context(), namespace, broker.TopicSpec{Name: name, Partitions: partitions})
+	_, err := b.CreateTopic(t.Context(), broker.TopicSpec{Name: name, Partitions: partitions})
 	must(t, err)
-	return fixture{t, b, b.Queues(namespace), broker.Sub{TopicName: name}}
+	return fixture{t, b, b.Queues(), broker.Sub{TopicName: name}}
 }
 
-func newQueue(t testing.TB, b *broker.Broker, name string, terms catalog.Terms) fixture {
+func newQueue(t testing.TB, b *broker.Caller, name string, terms catalog.Terms) fixture {
 	t.Helper()
-	sub, err := b.Queues(namespace).CreateQueue(t.Context(), broker.TopicSpec{Name: name}, terms)
+	sub, err := b.Queues().CreateQueue(t.Context(), broker.TopicSpec{Name: name}, terms)
 	must(t, err)
-	return fixture{t, b, b.Queues(namespace), sub}
+	return fixture{t, b, b.Queues(), sub}
 }
 
 func (f fixture) subscribe(name string, terms catalog.Terms) fixture {
@@ -86,7 +85,7 @@ func (f fixture) subscribe(name string, terms catalog.Terms) fixture {
 }
 
 func (f fixture) topic() *catalog.Topic {
-	topic, err := f.b.Topic(f.t.Context(), namespace, f.TopicName)
+	topic, err := f.b.Topic(f.t.Context(), f.TopicName)
 	must(f.t, err)
 	return topic
 }
@@ -116,7 +115,7 @@ func (f fixture) send(list ...message.Message) {
 
 func (f fixture) source() broker.Source { return broker.Source{Topic: f.TopicName, Name: f.Name} }
 
-func (f fixture) attach(who queue.Consumer) *queue.Link {
+func (f fixture) attach(who queue.Consumer) *broker.Link {
 	f.t.Helper()
 	link, err := f.q.Attach(f.t.Context(), f.source(), who)
 	must(f.t, err)
@@ -132,7 +131,7 @@ func (f fixture) expect(words string) []queue.Delivery {
 	}, words)
 }
 
-func (f fixture) expectOn(link *queue.Link, words string) []queue.Delivery {
+func (f fixture) expectOn(link *broker.Link, words string) []queue.Delivery {
 	f.t.Helper()
 	return f.expectFrom(func(want queue.Want, wait time.Duration) ([]queue.Delivery, error) {
 		return link.Receive(f.t.Context(), want, wait)

@@ -24,12 +24,12 @@ import (
 func TestOnOneNode(t *testing.T) {
 	t.Parallel()
 	n := start(t, t.TempDir())
-	b := n.Broker()
+	b := n.Caller()
 	t.Run("an open transaction holds up nothing", func(t *testing.T) {
 		t.Parallel()
 		stepOverTransactions(t, b, n.Addresses()[config.Kafka])
 	})
-	for name, test := range map[string]func(*testing.T, *broker.Broker){
+	for name, test := range map[string]func(*testing.T, *broker.Caller){
 		"a queue's data goes once acknowledged":         acknowledgedDataGoes,
 		"leases end, and can be extended":               leasesEnd,
 		"a dead letter is redriven to one subscription": deadLettersAreRedriven,
@@ -52,7 +52,7 @@ func TestOnOneNode(t *testing.T) {
 	}
 }
 
-func acknowledgedDataGoes(t *testing.T, b *broker.Broker) {
+func acknowledgedDataGoes(t *testing.T, b *broker.Caller) {
 	f := newQueue(t, b, "jobs", catalog.Terms{})
 	f.publish("a b c")
 	got := f.expect("a b c")
@@ -61,7 +61,7 @@ func acknowledgedDataGoes(t *testing.T, b *broker.Broker) {
 	eventually(t, "the first message was deleted", func() bool { return f.status().Partitions[0].Start == 1 })
 
 	wantError(t, cmp.Or(f.q.Settle(t.Context(), verdicts(queue.Accept, got[:1]))...), queue.ErrStale)
-	wantError(t, cmp.Or(b.Queues("other/tenant").Settle(t.Context(), verdicts(queue.Accept, got[1:2]))...), queue.ErrStale)
+	wantError(t, cmp.Or(b.In("other/tenant").Queues().Settle(t.Context(), verdicts(queue.Accept, got[1:2]))...), queue.ErrStale)
 	receipt, err := queue.ParseReceipt(got[1].Receipt.String())
 	must(t, err)
 	f.settle(queue.Accept, queue.Delivery{Receipt: receipt})
@@ -73,7 +73,7 @@ func acknowledgedDataGoes(t *testing.T, b *broker.Broker) {
 	wantError(t, err, queue.ErrNotFound)
 }
 
-func leasesEnd(t *testing.T, b *broker.Broker) {
+func leasesEnd(t *testing.T, b *broker.Caller) {
 	f := newQueue(t, b, "leases", catalog.Terms{Backoff: time.Hour})
 	f.publish("short released")
 	first := f.expect("short released")
@@ -87,7 +87,7 @@ func leasesEnd(t *testing.T, b *broker.Broker) {
 	f.wantCounts(queue.Counts{Backlog: 2, Leased: 1, Delayed: 1})
 }
 
-func deadLettersAreRedriven(t *testing.T, b *broker.Broker) {
+func deadLettersAreRedriven(t *testing.T, b *broker.Caller) {
 	// The first keeps the original to deliver again, and the second needs a copy.
 	for _, failing := range []fixture{
 		newTopic(t, b, "kept", 1).subscribe("it's failing", catalog.Terms{MaxDeliveries: 2}), newQueue(t, b, "deleted", catalog.Terms{MaxDeliveries: 2}),
@@ -114,7 +114,7 @@ func deadLettersAreRedriven(t *testing.T, b *broker.Broker) {
 	}
 }
 
-func traitsDecide(t *testing.T, b *broker.Broker) {
+func traitsDecide(t *testing.T, b *broker.Caller) {
 	f := newQueue(t, b, "traits", catalog.Terms{KeepExpired: true})
 	now, list := time.Now().UnixMilli(), messages("low plain cancelled expired urgent soon")
 	list[0].Priority, list[2].DeliverAt, list[3].ExpiresAt, list[4].Priority = new(0), now+3_600_000, now-1, new(9)
@@ -132,7 +132,7 @@ func traitsDecide(t *testing.T, b *broker.Broker) {
 	eventually(t, "the queue emptied", func() bool { return f.status().Counts == queue.Counts{} })
 }
 
-func selectorsChoose(t *testing.T, b *broker.Broker) {
+func selectorsChoose(t *testing.T, b *broker.Caller) {
 	f := newTopic(t, b, "selected", 1).subscribe("s", catalog.Terms{Selector: "key <> 'c'"})
 	f.publish("a:1 b:2 c:3 a:4 b:5")
 	f.expectOn(f.attach(queue.Consumer{Selector: "key = 'b'"}), "b:2 b:5")
@@ -140,7 +140,7 @@ func selectorsChoose(t *testing.T, b *broker.Broker) {
 	f.wantCounts(queue.Counts{Backlog: 4, Leased: 4})
 }
 
-func oneConsumer(t *testing.T, b *broker.Broker) {
+func oneConsumer(t *testing.T, b *broker.Caller) {
 	f := newTopic(t, b, "ordered", 1).subscribe("exclusive", catalog.Terms{Type: catalog.Exclusive})
 	f.publish("a b c")
 	owner := f.attach(queue.Consumer{})
@@ -164,7 +164,7 @@ func oneConsumer(t *testing.T, b *broker.Broker) {
 	f.expectOn(standby, "a b c")
 }
 
-func stuckKey(t *testing.T, b *broker.Broker) {
+func stuckKey(t *testing.T, b *broker.Caller) {
 	f := newQueue(t, b, "keyed", catalog.Terms{Type: catalog.KeyShared})
 	f.publish("a:1 a:2 b:1 a:3 b:2")
 	got := f.expect("a:1 b:1")
@@ -176,7 +176,7 @@ func stuckKey(t *testing.T, b *broker.Broker) {
 	f.expect("a:2")
 }
 
-func atMostOnce(t *testing.T, b *broker.Broker) {
+func atMostOnce(t *testing.T, b *broker.Caller) {
 	f := newQueue(t, b, "once", catalog.Terms{AtMostOnce: true})
 	f.publish("a b")
 	link := f.attach(queue.Consumer{})
@@ -188,8 +188,8 @@ func atMostOnce(t *testing.T, b *broker.Broker) {
 	f.wantCounts(queue.Counts{})
 }
 
-func acknowledgeInTransaction(t *testing.T, b *broker.Broker) {
-	f, door := newQueue(t, b, "transacted", catalog.Terms{}), b.Txn(namespace, "worker")
+func acknowledgeInTransaction(t *testing.T, b *broker.Caller) {
+	f, door := newQueue(t, b, "transacted", catalog.Terms{}), b.Txn("worker")
 	f.publish("a")
 	var who txn.Producer
 	eventually(t, "the coordinator answered", func() bool {
@@ -212,7 +212,7 @@ func acknowledgeInTransaction(t *testing.T, b *broker.Broker) {
 	f.wantCounts(queue.Counts{})
 }
 
-func stepOverTransactions(t *testing.T, b *broker.Broker, address string) {
+func stepOverTransactions(t *testing.T, b *broker.Caller, address string) {
 	f := newQueue(t, b, "stepped", catalog.Terms{})
 	producer, err := kgo.NewClient(kgo.SeedBrokers(address), kgo.TransactionalID("publisher"), kgo.DefaultProduceTopic(f.TopicName))
 	must(t, err)
@@ -227,7 +227,7 @@ func stepOverTransactions(t *testing.T, b *broker.Broker, address string) {
 	eventually(t, "the markers were passed", func() bool { return f.status().Counts == queue.Counts{} })
 }
 
-func neverSettles(t *testing.T, b *broker.Broker) {
+func neverSettles(t *testing.T, b *broker.Caller) {
 	f, limit := newQueue(t, b, "hoarded", catalog.Terms{Lease: time.Hour}), dispatch.DefaultLimits.Leased
 	f.send(make([]message.Message, limit+1)...)
 	id := f.topic().Partition(0)
@@ -243,7 +243,7 @@ func neverSettles(t *testing.T, b *broker.Broker) {
 	f.wantCounts(queue.Counts{Backlog: limit + 1})
 }
 
-func manyWait(t *testing.T, b *broker.Broker) {
+func manyWait(t *testing.T, b *broker.Caller) {
 	const consumers = 20
 	f, results := newTopic(t, b, "crowded", 3).subscribe("s", catalog.Terms{Lease: time.Hour}), make(chan error, consumers)
 	for range consumers {
@@ -263,7 +263,7 @@ func manyWait(t *testing.T, b *broker.Broker) {
 	f.wantCounts(queue.Counts{Backlog: consumers, Leased: consumers})
 }
 
-func operate(t *testing.T, b *broker.Broker) {
+func operate(t *testing.T, b *broker.Caller) {
 	f := newTopic(t, b, "operated", 1)
 	for i, m := range messages("a b c d") {
 		m.Timestamp = int64(1000 * (i + 1))
@@ -303,11 +303,11 @@ func operate(t *testing.T, b *broker.Broker) {
 	f.subscribe("s", catalog.Terms{}).expect("a b c d e")
 }
 
-func patterns(t *testing.T, b *broker.Broker) {
+func patterns(t *testing.T, b *broker.Caller) {
 	f, fromEnd := newTopic(t, b, "logs.old", 3), catalog.Terms{Start: catalog.Start{From: catalog.FromEnd}}
 	f.publish("before")
 	must(t, f.q.CreatePattern(t.Context(), "audit", `logs\..*`, fromEnd))
-	var links []*queue.Link
+	var links []*broker.Link
 	for _, from := range []broker.Source{{Name: "audit"}, {Expression: `logs\..*`, Transient: &fromEnd}} {
 		link, err := f.q.Attach(t.Context(), from, queue.Consumer{})
 		must(t, err)
@@ -321,13 +321,13 @@ func patterns(t *testing.T, b *broker.Broker) {
 			f.settle(queue.Accept, f.expectOn(link, fmt.Sprint("after", i))...)
 		}
 	}
-	must(t, f.q.DeletePattern(t.Context(), "audit"))
+	must(t, f.q.DeletePattern(t.Context(), "audit", false))
 	if subs, err := f.q.List(t.Context(), "", "audit"); err != nil || len(subs) != 0 {
 		t.Fatalf("the pattern left %+v: %v", subs, err)
 	}
 }
 
-func refusals(t *testing.T, b *broker.Broker) {
+func refusals(t *testing.T, b *broker.Caller) {
 	f := newTopic(t, b, "refused", 1).subscribe("s", catalog.Terms{})
 	for says, terms := range map[string]catalog.Terms{
 		"position 5": {Selector: "a = = 1"}, "round-robin": {Type: "round-robin"}, "lease": {Lease: -time.Second},
@@ -350,7 +350,7 @@ func TestAcknowledgementsCountsAndDelaysSurviveARestart(t *testing.T) {
 	t.Parallel()
 	dataDir := t.TempDir()
 	n := start(t, dataDir)
-	f, list := newQueue(t, n.Broker(), "durable", catalog.Terms{}), messages("a b c d later")
+	f, list := newQueue(t, n.Caller(), "durable", catalog.Terms{}), messages("a b c d later")
 	list[4].DeliverAt = time.Now().Add(time.Hour).UnixMilli()
 	f.send(list...)
 	got := f.expect("a b c d")
@@ -358,8 +358,8 @@ func TestAcknowledgementsCountsAndDelaysSurviveARestart(t *testing.T) {
 	must(t, n.Close())
 
 	n = start(t, dataDir)
-	f.b = n.Broker()
-	f.q = f.b.Queues(namespace)
+	f.b = n.Caller()
+	f.q = f.b.Queues()
 	if again := f.expect("a c"); slices.ContainsFunc(again, func(d queue.Delivery) bool { return d.Deliveries != 2 }) {
 		t.Fatalf("the deliveries are %+v", again)
 	}
@@ -381,7 +381,7 @@ func TestAcknowledgementsCountsAndDelaysSurviveARestart(t *testing.T) {
 // BenchmarkShared acquires and durably acknowledges 1 KiB messages, as a share group does.
 func BenchmarkShared(b *testing.B) {
 	const consumers, batch = 8, 500
-	f := newTopic(b, start(b, b.TempDir()).Broker(), "bench", 1).subscribe("s", catalog.Terms{})
+	f := newTopic(b, start(b, b.TempDir()).Caller(), "bench", 1).subscribe("s", catalog.Terms{})
 	list := slices.Repeat([]message.Message{{Value: make([]byte, 1024)}}, batch)
 	for sent := 0; sent < b.N; sent += batch {
 		f.send(list[:min(batch, b.N-sent)]...)

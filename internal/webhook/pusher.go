@@ -36,7 +36,7 @@ type pusher struct {
 
 func newPusher(s *Service, j job) *pusher {
 	return &pusher{
-		Service: s, job: j, queues: s.config.Broker.Queues(path.Dir(j.topic)), logger: s.config.Logger.With("topic", j.topic, "subscription", j.name),
+		Service: s, job: j, queues: s.config.Broker.AsOwner(j.owner, path.Dir(j.topic)).Queues(), logger: s.config.Logger.With("topic", j.topic, "subscription", j.name),
 		busy: make(chan struct{}, j.to.Concurrency), warnings: rate.Sometimes{Interval: warnInterval},
 	}
 }

@@ -1,7 +1,8 @@
 // Package webhook pushes subscriptions' messages to HTTP servers.
 //
-// A pusher is an ordinary consumer, so retries, order and dead letters are the
-// subscription's. It runs on the node that leads the topic's first partition, and
+// A pusher is an ordinary consumer, with the rights of whoever set the webhook, so
+// retries, order and dead letters are the subscription's.
+// It runs on the node that leads the topic's first partition, and
 // so moves when that does. If two overlap, leases keep them apart.
 package webhook
 
@@ -56,6 +57,7 @@ type job struct {
 	id          catalog.SubscriptionID
 	topic, name string
 	to          catalog.Webhook
+	owner       catalog.Owner
 }
 
 // Start runs pushers until Close.
@@ -111,7 +113,7 @@ func (s *Service) jobs() map[job]bool {
 		}
 		if topic := cat.TopicByID(sub.Topic); topic != nil {
 			if leader, _ := s.config.Broker.Leader(topic.Partition(0)); leader.Node == s.config.Broker.Self() {
-				jobs[job{sub.ID, topic.Name, sub.Name, *sub.Webhook}] = true
+				jobs[job{sub.ID, topic.Name, sub.Name, *sub.Webhook, sub.Owner}] = true
 			}
 		}
 	}

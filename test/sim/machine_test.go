@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"fmt"
+	"net/netip"
 	"path"
 	"strconv"
 	"sync"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/disk"
@@ -73,7 +75,7 @@ type process struct {
 // services is what clients call. Those that the workload does not need are nil.
 type services struct {
 	router *route.Router
-	broker *broker.Broker
+	broker *broker.Caller
 	groups *group.Coordinator
 	txns   *txn.Coordinator
 	queues *queue.Engine
@@ -260,7 +262,7 @@ func (p *process) coordinate(s *services, c node.CoreConfig) {
 	})
 	s.broker = broker.New(broker.Config{
 		Catalog: c.Catalog, Router: s.router, Groups: s.groups, Transactions: s.txns, Server: c.Server, Client: c.Client, Budget: c.Budget, Logger: c.Logger,
-	})
+	}).As(access.Anonymous(netip.Addr{}), namespace)
 }
 
 // echo repeats some markers later on, as a deposed coordinator or a call that was

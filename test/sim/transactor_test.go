@@ -131,7 +131,7 @@ func (t *transactor) writeStep(x *transaction) step {
 	p := t.compose(t.session, x, true)
 	return step{p.id, func(c *client, between func()) error {
 		return c.publish(p, func(ctx context.Context, node *services, publication *broker.Publication) {
-			node.broker.Enlist(ctx, publication, namespace, t.key.ID, t.bumps)
+			node.broker.Enlist(ctx, publication, t.key.ID, t.bumps)
 			between()
 		})
 	}}
@@ -144,7 +144,7 @@ func (t *transactor) offsetStep(x *transaction) step {
 	t.offsets = append(t.offsets, commit)
 	return step{id, func(c *client, between func()) error {
 		return c.call(id, func(ctx context.Context, node *services) error {
-			number, errs := node.broker.JoinTxn(ctx, namespace, t.key.ID, who.ID, who.Epoch, []partition.ID{id}, t.bumps)
+			number, errs := node.broker.JoinTxn(ctx, t.key.ID, who.ID, who.Epoch, []partition.ID{id}, t.bumps)
 			if err := errors.Join(errs...); err != nil {
 				return err
 			}

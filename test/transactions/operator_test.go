@@ -14,8 +14,6 @@ import (
 	"github.com/millrace-io/millrace/internal/txn"
 )
 
-const namespace = broker.DefaultNamespace
-
 // inside starts a node whose broker the test can reach, to bring about what no
 // Kafka client can.
 func inside(t *testing.T, dataDir, kafkaAddr string) *node.Node {
@@ -38,14 +36,14 @@ func TestAnOperatorResolvesWhatWasPreparedBeforeARestart(t *testing.T) {
 	r := connect(t, "prepared", 2, n.Addresses()[config.Kafka])
 	r.open(r.producer(), "kept")
 	d := r.describe()
-	r.want(n.Broker().Txn(namespace, r.name).Prepare(r.ctx(), txn.Producer{ID: d.ProducerID, Epoch: d.ProducerEpoch}), nil)
+	r.want(n.Caller().Txn(r.name).Prepare(r.ctx(), txn.Producer{ID: d.ProducerID, Epoch: d.ProducerEpoch}), nil)
 	r.want(n.Close(), nil)
 
-	b := inside(t, dataDir, r.seeds[0]).Broker()
-	_, err := b.AbortTransaction(r.ctx(), namespace, r.name, false)
+	b := inside(t, dataDir, r.seeds[0]).Caller()
+	_, err := b.AbortTransaction(r.ctx(), r.name, false)
 	r.want(err, txn.ErrState)
 	r.wantCommitted()
-	before, err := b.ResolveTransaction(r.ctx(), namespace, r.name, true, false)
+	before, err := b.ResolveTransaction(r.ctx(), r.name, true, false)
 	r.want(err, nil)
 	r.equal(before.State, txn.Prepared)
 	r.wantCommitted("kept")
@@ -54,12 +52,12 @@ func TestAnOperatorResolvesWhatWasPreparedBeforeARestart(t *testing.T) {
 func TestOnlyWhatNoCoordinatorKnowsIsHanging(t *testing.T) {
 	t.Parallel()
 	n := inside(t, t.TempDir(), "0")
-	r, b := connect(t, "hanging", 2, n.Addresses()[config.Kafka]), n.Broker()
+	r, b := connect(t, "hanging", 2, n.Addresses()[config.Kafka]), n.Caller()
 	producer := r.producer()
 	r.open(producer, "live")
 
 	const orphan = 1 << 40
-	topic, err := b.Topic(r.ctx(), namespace, r.name)
+	topic, err := b.Topic(r.ctx(), r.name)
 	r.want(err, nil)
 	var p broker.Publication
 	r.want(p.Add(topic, topic.Partition(1), hand{id: orphan, epoch: 3}.batch(0, "orphan")), nil)
@@ -68,19 +66,19 @@ func TestOnlyWhatNoCoordinatorKnowsIsHanging(t *testing.T) {
 	b.Publish(r.ctx(), &p, false, func(ok bool) { stored <- ok })
 	r.equal(<-stored, true)
 
-	hanging, err := b.HangingTransactions(r.ctx(), namespace, "")
+	hanging, err := b.HangingTransactions(r.ctx(), "")
 	r.want(err, nil)
 	r.equal(len(hanging), 1)
 	hanging[0].LastWrite = time.Time{}
 	r.equal(hanging[0], broker.Hanging{TxnPartition: broker.TxnPartition{Topic: r.name, Index: 1}, Producer: orphan, Epoch: 3, Start: 1})
-	_, err = b.AbortHanging(r.ctx(), namespace, r.name, 1, r.describe().ProducerID, false)
+	_, err = b.AbortHanging(r.ctx(), r.name, 1, r.describe().ProducerID, false)
 	r.want(err, txn.ErrState)
 
 	r.end(producer, kgo.TryCommit)
 	r.want(r.write(r.kafka, "plain"), nil)
 	for _, dryRun := range []bool{true, false} {
 		r.equal(r.read(r.name, kgo.ReadCommitted())[1], []string{"live"})
-		_, err = b.AbortHanging(r.ctx(), namespace, r.name, 1, orphan, dryRun)
+		_, err = b.AbortHanging(r.ctx(), r.name, 1, orphan, dryRun)
 		r.want(err, nil)
 	}
 	r.wantCommitted("live", "plain")

@@ -10,15 +10,16 @@ import (
 	"github.com/millrace-io/millrace/internal/operator"
 )
 
-func (s *server) status(ctx context.Context, _ *request) (api.Status, error) {
+func (s *server) status(ctx context.Context, r *request) (api.Status, error) {
 	if s.Operator == nil {
 		return operator.Starting(s.Ready()), nil
 	}
-	return s.Operator.Status(ctx), nil
+	return s.Operator.Status(ctx, r.caller)
 }
 
-func (s *server) listNodes(context.Context, *request) (api.NodeList, error) {
-	return api.NodeList{Nodes: s.Operator.Nodes()}, nil
+func (s *server) listNodes(_ context.Context, r *request) (api.NodeList, error) {
+	nodes, err := s.Operator.Nodes(r.caller)
+	return api.NodeList{Nodes: nodes}, err
 }
 
 func nodeID(r *request) (catalog.NodeID, error) {
@@ -34,7 +35,7 @@ func (s *server) drainNode(ctx context.Context, r *request) (api.Node, error) {
 	if err != nil {
 		return api.Node{}, err
 	}
-	return s.Operator.SetDraining(ctx, id, r.Method == http.MethodPut)
+	return s.Operator.SetDraining(ctx, r.caller, id, r.Method == http.MethodPut)
 }
 
 func (s *server) removeNode(ctx context.Context, r *request) (api.Removal, error) {
@@ -46,11 +47,11 @@ func (s *server) removeNode(ctx context.Context, r *request) (api.Removal, error
 	if r.query.Has("acceptLoss") && accept != "true" && accept != "false" {
 		return api.Removal{}, refuse(api.InvalidRequest, "acceptLoss must be true or false")
 	}
-	return s.Operator.Remove(ctx, id, accept == "true", r.dryRun)
+	return s.Operator.Remove(ctx, r.caller, id, accept == "true", r.dryRun)
 }
 
-func (s *server) describeLoss(ctx context.Context, _ *request) (api.Loss, error) {
-	return s.Operator.Loss(ctx)
+func (s *server) describeLoss(ctx context.Context, r *request) (api.Loss, error) {
+	return s.Operator.Loss(ctx, r.caller)
 }
 
 func (s *server) acceptLoss(ctx context.Context, r *request) (api.Loss, error) {
@@ -58,5 +59,5 @@ func (s *server) acceptLoss(ctx context.Context, r *request) (api.Loss, error) {
 	if err != nil {
 		return api.Loss{}, err
 	}
-	return s.Operator.AcceptLoss(ctx, body.Token)
+	return s.Operator.AcceptLoss(ctx, r.caller, body.Token)
 }

@@ -29,9 +29,12 @@ type lane struct {
 
 // endpoint is what a route does, and what it takes and gives.
 type endpoint struct {
-	// serve writes the answer, unless it fails first. plain is for a route outside /v1.
+	// serve writes the answer, unless it fails first. plain is for a probe,
+	// which needs no login and passes no check.
 	serve func(context.Context, http.ResponseWriter, *request) error
 	plain http.Handler
+	// open marks a route that needs no login.
+	open bool
 	// lane is by default that of the admin calls.
 	lane       *lane
 	parameters []string
@@ -59,6 +62,7 @@ func call[Answer any](answer func(context.Context, *request) (Answer, error), pa
 func (e endpoint) taking(body any) endpoint { e.body = body; return e }
 func (e endpoint) in(l *lane) endpoint      { e.lane = l; return e }
 func (e endpoint) creating() endpoint       { e.status = http.StatusCreated; return e }
+func (e endpoint) beforeLogin() endpoint    { e.open = true; return e }
 
 func (s *server) handler(e endpoint) http.Handler {
 	if e.plain != nil {
@@ -77,6 +81,10 @@ func (s *server) run(e endpoint, w http.ResponseWriter, r *http.Request) error {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, callTimeout)
 		defer cancel()
+	}
+	caller, err := s.admit(ctx, e, r)
+	if err != nil {
+		return err
 	}
 	if err := lane.enter(ctx); err != nil {
 		return err
@@ -97,7 +105,7 @@ func (s *server) run(e endpoint, w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	parsed.body, parsed.status = body, cmp.Or(e.status, http.StatusOK)
+	parsed.caller, parsed.body, parsed.status = caller, body, cmp.Or(e.status, http.StatusOK)
 	return e.serve(ctx, w, parsed)
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/api"
 	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/operator"
@@ -23,6 +24,12 @@ var codes = []struct {
 	err  error
 	code api.Code
 }{
+	{access.ErrDenied, api.Denied},
+	{access.ErrInvalid, api.InvalidRequest},
+	{broker.ErrUnknownNamespace, api.UnknownNamespace},
+	{broker.ErrNotFound, api.NotFound},
+	{broker.ErrExists, api.AlreadyExists},
+	{broker.ErrNotEmpty, api.NotEmpty},
 	{broker.ErrInvalidName, api.InvalidRequest},
 	{broker.ErrInvalidSetting, api.InvalidRequest},
 	{broker.ErrInvalidPartitions, api.InvalidRequest},

@@ -31,7 +31,7 @@ type Config struct {
 	// Broker is used only by the /v1 routes.
 	Broker *broker.Broker
 	// Operator is nil while the node starts. Only /v1/status can do without it.
-	Operator *operator.Operator
+	Operator *operator.Door
 	Gatherer prometheus.Gatherer
 	// Ready says why the node cannot serve clients yet, or returns nil.
 	Ready func() error
@@ -46,6 +46,7 @@ type server struct {
 	Config
 	guard                                *guard
 	calls, messages, consumers, requests *lane
+	scrapes                              *lane
 	credits                              credits
 	// outgoing is the part of the budget for reads that HTTP consumers may take.
 	outgoing *memory.Pool
@@ -60,6 +61,7 @@ func New(config Config) http.Handler {
 		messages:  &lane{places: make(chan struct{}, maxMessageCalls), bodyBytes: maxMessageBodyBytes, budgeted: true},
 		requests:  &lane{places: make(chan struct{}, maxWaitingRequests), bodyBytes: maxRequestBytes, lasting: true},
 		consumers: &lane{places: make(chan struct{}, maxConsumers), bodyBytes: maxConsumerBodyBytes, lasting: true},
+		scrapes:   &lane{places: make(chan struct{}, maxScrapes)},
 		credits:   credits{holders: map[queue.Receipt]*window{}},
 	}
 	if config.Broker != nil {

@@ -81,7 +81,6 @@ func TestRequestIsRefusedUnlessAllOfItIsUnderstood(t *testing.T) {
 		{"GET", "/v1/topics", "", api.UnknownRoute, topics},
 		{"DELETE", topics + "/../topics/a", "", api.UnknownRoute, ""},
 		{"PUT", topics, "", api.MethodNotAllowed, "GET, POST"},
-		{"GET", "/v1/namespaces/acme/prod/topics", "", api.UnknownNamespace, "public/default"},
 		{"DELETE", topics + "/a?dryrun=true", "", api.InvalidRequest, "dryRun"},
 		{"DELETE", topics + "/a?dryRun", "", api.InvalidRequest, "true or false"},
 		{"DELETE", topics + "/a?dryRun=false&dryRun=true", "", api.InvalidRequest, "repeated"},

@@ -53,9 +53,6 @@ func (s *server) createPattern(ctx context.Context, r *request) (api.Pattern, er
 }
 
 func (s *server) deletePattern(ctx context.Context, r *request) (api.Deletion, error) {
-	pattern, err := s.describePattern(ctx, r)
-	if err == nil && !r.dryRun {
-		err = s.queues(r).DeletePattern(ctx, pattern.Name)
-	}
-	return api.Deletion{Name: pattern.Name, DryRun: r.dryRun}, err
+	name := r.PathValue("name")
+	return api.Deletion{Name: name, DryRun: r.dryRun}, s.queues(r).DeletePattern(ctx, name, r.dryRun)
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/api"
 	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/catalog"
@@ -105,7 +106,7 @@ func (s *server) publish(ctx context.Context, r *request, partition int32, given
 	if err != nil {
 		return result, err
 	}
-	sent, err := s.Broker.Send(ctx, topic, partition, messages)
+	sent, err := r.caller.Send(ctx, topic, partition, messages)
 	if err != nil {
 		return result, err
 	}
@@ -125,7 +126,7 @@ func (s *server) publish(ctx context.Context, r *request, partition int32, given
 
 // destination creates a missing topic if the node does so. A queue has terms, so it must exist.
 func (s *server) destination(ctx context.Context, r *request) (*catalog.Topic, error) {
-	lookup := s.Broker.Lookup(r.namespace)
+	lookup := r.caller.Lookup(access.Write)
 	if r.PathValue("queue") != "" {
 		return lookup.Topic(ctx, r.source().Topic)
 	}

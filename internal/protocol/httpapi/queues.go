@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/api"
 	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/catalog"
@@ -18,7 +19,7 @@ import (
 // maxDescribes bounds how many subscriptions of a listing are asked about at once.
 const maxDescribes = 16
 
-func (s *server) queues(r *request) broker.Queues { return s.Broker.Queues(r.namespace) }
+func (s *server) queues(r *request) broker.Queues { return r.caller.Queues() }
 
 // source is the queue, topic, subscription or pattern that the path names.
 func (r *request) source() broker.Source {
@@ -34,7 +35,7 @@ func (s *server) findSub(ctx context.Context, r *request) (broker.Sub, error) {
 
 // currentSub is to findSub as currentTopic is to a lookup.
 func (s *server) currentSub(ctx context.Context, r *request) (broker.Sub, error) {
-	lookup := s.Broker.Lookup(r.namespace)
+	lookup := r.caller.Lookup(access.Describe)
 	_ = lookup.Refresh(ctx)
 	return s.findSub(ctx, r)
 }
@@ -172,7 +173,9 @@ func (s *server) deleteQueue(ctx context.Context, r *request) (api.Deletion, err
 		return api.Deletion{Name: name, DryRun: r.dryRun}, s.queues(r).DeleteQueue(ctx, name, r.dryRun)
 	}
 	sub, err := s.currentSub(ctx, r)
-	if err == nil && !r.dryRun {
+	if err == nil && r.dryRun {
+		err = s.queues(r).CheckDelete(sub)
+	} else if err == nil {
 		err = s.queues(r).Delete(ctx, sub)
 	}
 	return api.Deletion{Name: r.PathValue("name"), DryRun: r.dryRun}, err

@@ -44,7 +44,7 @@ func (s *server) requestReply(ctx context.Context, r *request) (api.Message, err
 	if err != nil {
 		return api.Message{}, err
 	}
-	reply, err := s.Broker.Request(ctx, r.namespace, topic, partition, m, wait)
+	reply, err := r.caller.Request(ctx, topic, partition, m, wait)
 	return messageAnswer(reply), err
 }
 
@@ -57,5 +57,5 @@ func (s *server) reply(ctx context.Context, r *request) (api.Replied, error) {
 		return api.Replied{}, refuse(api.InvalidRequest, "a temporary queue has no partitions")
 	}
 	answer := api.Replied{Address: r.PathValue("address")}
-	return answer, s.Broker.Reply(ctx, r.namespace, answer.Address, m)
+	return answer, r.caller.Reply(ctx, answer.Address, m)
 }

@@ -23,11 +23,11 @@ const repeatable = "header"
 // request is a /v1 call that has passed the checks common to all.
 type request struct {
 	*http.Request
-	// namespace is empty on a route without one.
-	namespace string
-	query     url.Values
-	dryRun    bool
-	body      []byte
+	// caller is in the namespace of the path, or else at home.
+	caller *broker.Caller
+	query  url.Values
+	dryRun bool
+	body   []byte
 	// status is that of a successful answer.
 	status int
 	// err is the first refusal of a parameter's value.
@@ -36,11 +36,6 @@ type request struct {
 
 func parseRequest(r *http.Request, parameters []string) (parsed *request, err error) {
 	parsed = &request{Request: r}
-	if tenant := r.PathValue("tenant"); tenant != "" {
-		if parsed.namespace = tenant + "/" + r.PathValue("namespace"); parsed.namespace != broker.DefaultNamespace {
-			return nil, refuse(api.UnknownNamespace, "there is no namespace %.200q: the only one is %s", parsed.namespace, broker.DefaultNamespace)
-		}
-	}
 	if parsed.query, err = url.ParseQuery(r.URL.RawQuery); err != nil {
 		return nil, refuse(api.InvalidRequest, "the query is malformed: %v", err)
 	}

@@ -4,8 +4,6 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/prometheus/client_golang/prometheus/promhttp"
-
 	"github.com/millrace-io/millrace/internal/api"
 )
 
@@ -50,11 +48,10 @@ func under(prefix string, lists ...[]route) []route {
 }
 
 func (s *server) nodeRoutes() []route {
-	metrics := promhttp.HandlerFor(s.Gatherer, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes})
 	return []route{
 		{get, "/healthz", "Say that the process serves HTTP", endpoint{plain: http.HandlerFunc(s.health), answer: api.Health{}}},
 		{get, "/readyz", "Say whether the node can serve clients", endpoint{plain: http.HandlerFunc(s.readiness), answer: api.Health{}}},
-		{get, "/metrics", "Give Prometheus metrics", endpoint{plain: s.guarded(metrics), media: "text/plain"}},
+		{get, "/metrics", "Give Prometheus metrics", endpoint{serve: s.metrics, lane: s.scrapes, media: "text/plain"}},
 		{get, "/v1/openapi.json", "Give this document", call(s.describeAPI)},
 		{get, "/v1/server", "Describe the node", call(s.describeServer)},
 

@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/api"
 	"github.com/millrace-io/millrace/internal/version"
 )
@@ -35,4 +38,12 @@ func (s *server) describeServer(context.Context, *request) (api.Server, error) {
 		}
 	}
 	return answer, nil
+}
+
+func (s *server) metrics(_ context.Context, w http.ResponseWriter, r *request) error {
+	if err := r.caller.Check(access.Describe, access.OnCluster()); err != nil {
+		return err
+	}
+	promhttp.HandlerFor(s.Gatherer, promhttp.HandlerOpts{}).ServeHTTP(w, r.Request)
+	return nil
 }

@@ -23,7 +23,7 @@ var streamParameters = []string{"credit", "lease", "where", "consumer", "autoAck
 type stream struct {
 	server  *server
 	queues  broker.Queues
-	link    *queue.Link
+	link    *broker.Link
 	window  *window
 	lease   time.Duration
 	autoAck bool
@@ -93,6 +93,9 @@ func (s *stream) run(ctx context.Context, to sink) error {
 				return err
 			}
 			lastBeat = time.Now()
+		}
+		if err := s.link.Check(); err != nil {
+			return err
 		}
 		wait := heartbeat - time.Since(lastBeat)
 		if room := s.window.room(ctx, wait); room > 0 {

@@ -19,7 +19,7 @@ func subscriptionKey(name, topic string) string {
 
 // listSubscriptions merges Kafka's groups with the topics' subscriptions.
 func (s *server) listSubscriptions(ctx context.Context, r *request) (api.SubscriptionPage, error) {
-	groups, noGroups := s.Broker.ListSubscriptions(ctx, r.namespace)
+	groups, noGroups := r.caller.ListSubscriptions(ctx)
 	subs, noSubs := s.queues(r).List(ctx, "", "")
 	if err := cmp.Or(noGroups, noSubs); err != nil {
 		return api.SubscriptionPage{}, err
@@ -66,7 +66,7 @@ func subscriptionSummary(s broker.Subscription) api.Subscription {
 }
 
 func (s *server) describeSubscription(ctx context.Context, r *request) (api.SubscriptionDetail, error) {
-	found, err := s.Broker.DescribeSubscription(ctx, r.namespace, r.PathValue("name"))
+	found, err := r.caller.DescribeSubscription(ctx, r.PathValue("name"))
 	if err != nil {
 		return api.SubscriptionDetail{}, err
 	}
@@ -101,7 +101,7 @@ func (s *server) seekSubscription(ctx context.Context, r *request) (api.SeekResu
 	if body.Time != nil {
 		seek.Time = *body.Time
 	}
-	moves, err := s.Broker.SeekSubscription(ctx, r.namespace, r.PathValue("name"), seek)
+	moves, err := r.caller.SeekSubscription(ctx, r.PathValue("name"), seek)
 	return api.SeekResult{DryRun: r.dryRun, Moves: translate(moves, func(m broker.SeekResult) api.Move {
 		return api.Move{Topic: m.Topic, Partition: m.Partition, Before: m.Before, After: m.After}
 	})}, err
@@ -109,5 +109,5 @@ func (s *server) seekSubscription(ctx context.Context, r *request) (api.SeekResu
 
 func (s *server) deleteSubscription(ctx context.Context, r *request) (api.Deletion, error) {
 	name := r.PathValue("name")
-	return api.Deletion{Name: name, DryRun: r.dryRun}, s.Broker.DeleteSubscription(ctx, r.namespace, name, r.dryRun)
+	return api.Deletion{Name: name, DryRun: r.dryRun}, r.caller.DeleteSubscription(ctx, name, r.dryRun)
 }

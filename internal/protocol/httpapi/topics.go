@@ -4,13 +4,14 @@ import (
 	"context"
 	"slices"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/api"
 	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/catalog"
 )
 
 func (s *server) listTopics(ctx context.Context, r *request) (api.TopicPage, error) {
-	all, err := s.Broker.ListTopics(ctx, r.namespace)
+	all, err := r.caller.ListTopics(ctx)
 	if err != nil {
 		return api.TopicPage{}, err
 	}
@@ -27,11 +28,11 @@ func (s *server) createTopic(ctx context.Context, r *request) (api.Topic, error)
 	if err != nil {
 		return api.Topic{}, err
 	}
-	topic, err := s.Broker.CreateTopic(ctx, r.namespace, spec)
+	topic, err := r.caller.CreateTopic(ctx, spec)
 	if err != nil {
 		return api.Topic{}, err
 	}
-	return topicWithSettings(topic), nil
+	return r.topicWithSettings(topic), nil
 }
 
 func topicSpec(body api.NewTopic) (spec broker.TopicSpec, err error) {
@@ -58,13 +59,13 @@ func (s *server) describeTopic(ctx context.Context, r *request) (api.Topic, erro
 	if err != nil {
 		return api.Topic{}, err
 	}
-	return topicWithSettings(topic), nil
+	return r.topicWithSettings(topic), nil
 }
 
 // currentTopic shows a change just made through another node. Without a quorum,
 // it shows the topic as this node last heard.
 func (s *server) currentTopic(ctx context.Context, r *request) (*catalog.Topic, error) {
-	lookup := s.Broker.Lookup(r.namespace)
+	lookup := r.caller.Lookup(access.Describe)
 	_ = lookup.Refresh(ctx)
 	return lookup.Topic(ctx, r.PathValue("topic"))
 }
@@ -74,7 +75,7 @@ func (s *server) listPartitions(ctx context.Context, r *request) (api.PartitionL
 	if err != nil {
 		return api.PartitionList{}, err
 	}
-	return api.PartitionList{Partitions: translate(s.Broker.DescribePartitions(ctx, topic), func(p broker.PartitionState) api.Partition {
+	return api.PartitionList{Partitions: translate(r.caller.DescribePartitions(ctx, topic), func(p broker.PartitionState) api.Partition {
 		answer := api.Partition{
 			Partition: p.Index, Owner: int32(p.Leader.Node), Epoch: p.Leader.Epoch,
 			Start: p.Bounds.Start, Stable: p.Bounds.Stable, End: p.Bounds.End, Bytes: p.Bounds.Bytes,
@@ -101,16 +102,16 @@ func (s *server) alterTopic(ctx context.Context, r *request) (api.AlteredTopic, 
 	if change.Partitions, err = optionalCount("partitions", body.Partitions); err != nil {
 		return api.AlteredTopic{}, err
 	}
-	before, after, err := s.Broker.AlterTopic(ctx, r.namespace, r.PathValue("topic"), change)
+	before, after, err := r.caller.AlterTopic(ctx, r.PathValue("topic"), change)
 	if err != nil {
 		return api.AlteredTopic{}, err
 	}
-	return api.AlteredTopic{Before: topicWithSettings(before), After: topicWithSettings(after), DryRun: r.dryRun}, nil
+	return api.AlteredTopic{Before: r.topicWithSettings(before), After: r.topicWithSettings(after), DryRun: r.dryRun}, nil
 }
 
 func (s *server) deleteTopic(ctx context.Context, r *request) (api.Deletion, error) {
 	name := r.PathValue("topic")
-	_, err := s.Broker.DeleteTopic(ctx, r.namespace, name, r.dryRun)
+	_, err := r.caller.DeleteTopic(ctx, name, r.dryRun)
 	return api.Deletion{Name: name, DryRun: r.dryRun}, err
 }
 
@@ -123,8 +124,12 @@ func topicSummary(topic *catalog.Topic) api.Topic {
 	}
 }
 
-func topicWithSettings(topic *catalog.Topic) api.Topic {
+// topicWithSettings leaves them out for a caller who may not see them.
+func (r *request) topicWithSettings(topic *catalog.Topic) api.Topic {
 	answer := topicSummary(topic)
+	if !r.caller.Allowed(r.caller.Resource(access.Topic, answer.Name)).Has(access.DescribeConfigs) {
+		return answer
+	}
 	answer.Settings = translate(broker.Settings(topic), func(s broker.Setting) api.Setting {
 		return api.Setting{Name: s.Name, Value: s.Value, Set: s.Set, NoEffect: s.NoEffect}
 	})

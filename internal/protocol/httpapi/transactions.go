@@ -11,11 +11,11 @@ import (
 func (s *server) listTransactions(ctx context.Context, r *request) (api.TransactionPage, error) {
 	topic := r.query.Get("topic")
 	if topic != "" {
-		if _, err := s.Broker.Topic(ctx, r.namespace, topic); err != nil {
+		if _, err := r.caller.Topic(ctx, topic); err != nil {
 			return api.TransactionPage{}, err
 		}
 	}
-	all, err := s.Broker.Transactions(ctx, r.namespace)
+	all, err := r.caller.Transactions(ctx)
 	if err != nil {
 		return api.TransactionPage{}, err
 	}
@@ -28,7 +28,7 @@ func (s *server) listTransactions(ctx context.Context, r *request) (api.Transact
 }
 
 func (s *server) describeTransaction(ctx context.Context, r *request) (api.Transaction, error) {
-	found, err := s.Broker.DescribeTransaction(ctx, r.namespace, r.PathValue("id"))
+	found, err := r.caller.DescribeTransaction(ctx, r.PathValue("id"))
 	return transaction(found), err
 }
 
@@ -36,7 +36,7 @@ func (s *server) abortTransaction(ctx context.Context, r *request) (api.EndedTra
 	if len(r.body) > 0 {
 		return api.EndedTransaction{}, refuse(api.InvalidRequest, "this route takes no body")
 	}
-	before, err := s.Broker.AbortTransaction(ctx, r.namespace, r.PathValue("id"), r.dryRun)
+	before, err := r.caller.AbortTransaction(ctx, r.PathValue("id"), r.dryRun)
 	return api.EndedTransaction{Before: transaction(before), Outcome: api.Abort, DryRun: r.dryRun}, err
 }
 
@@ -48,12 +48,12 @@ func (s *server) resolveTransaction(ctx context.Context, r *request) (api.EndedT
 	if body.Outcome != api.Commit && body.Outcome != api.Abort {
 		return api.EndedTransaction{}, refuse(api.InvalidRequest, `outcome must be "commit" or "abort"`)
 	}
-	before, err := s.Broker.ResolveTransaction(ctx, r.namespace, r.PathValue("id"), body.Outcome == api.Commit, r.dryRun)
+	before, err := r.caller.ResolveTransaction(ctx, r.PathValue("id"), body.Outcome == api.Commit, r.dryRun)
 	return api.EndedTransaction{Before: transaction(before), Outcome: body.Outcome, DryRun: r.dryRun}, err
 }
 
 func (s *server) listHanging(ctx context.Context, r *request) (api.HangingList, error) {
-	found, err := s.Broker.HangingTransactions(ctx, r.namespace, r.query.Get("topic"))
+	found, err := r.caller.HangingTransactions(ctx, r.query.Get("topic"))
 	return api.HangingList{Hanging: translate(found, hanging)}, err
 }
 
@@ -65,7 +65,7 @@ func (s *server) abortHanging(ctx context.Context, r *request) (api.AbortedHangi
 	if body.Topic == "" || body.Partition == nil || body.Producer == nil {
 		return api.AbortedHanging{}, refuse(api.InvalidRequest, "give topic, partition and producer")
 	}
-	before, err := s.Broker.AbortHanging(ctx, r.namespace, body.Topic, *body.Partition, *body.Producer, r.dryRun)
+	before, err := r.caller.AbortHanging(ctx, body.Topic, *body.Partition, *body.Producer, r.dryRun)
 	return api.AbortedHanging{Before: hanging(before), DryRun: r.dryRun}, err
 }
 

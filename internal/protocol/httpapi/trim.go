@@ -25,7 +25,7 @@ func (s *server) trimTopic(ctx context.Context, r *request) (api.TrimResult, err
 			places[index] = trimPlace(body)
 		}
 	}
-	results, err := s.Broker.TrimTopic(ctx, topic, places, r.dryRun)
+	results, err := r.caller.TrimTopic(ctx, topic, places, r.dryRun)
 	return api.TrimResult{DryRun: r.dryRun, Partitions: translate(results, func(t broker.Trimmed) api.Trimmed {
 		if t.Err != nil {
 			return api.Trimmed{Partition: t.Index, Before: t.Before, After: -1, Error: t.Err.Error()}

@@ -1,9 +1,12 @@
 package kafka
 
 import (
+	"cmp"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/txn"
 )
@@ -14,10 +17,10 @@ var errInternalInTxn = refuse(kerr.TopicAuthorizationFailed, "a transaction cann
 // all of the partitions or none.
 func (r *request) addPartitionsToTxn(req *kmsg.AddPartitionsToTxnRequest) kmsg.Response {
 	resp := kmsg.NewPtrAddPartitionsToTxnResponse()
-	lookup := r.broker.Lookup(r.namespace)
+	lookup := r.caller.Lookup(access.Write)
 	var ids []partition.ID
 	var codes []*int16 // where each of ids is answered
-	refused := false
+	refused, denied := false, r.txn(req.TransactionalID).Check(access.Write)
 	for _, t := range req.Topics {
 		topic, topicErr := r.groupTopic(&lookup, topicRef{name: t.Topic})
 		if topicErr == nil && topic.Internal() {
@@ -25,7 +28,7 @@ func (r *request) addPartitionsToTxn(req *kmsg.AddPartitionsToTxnRequest) kmsg.R
 		}
 		answers := make([]kmsg.AddPartitionsToTxnResponseTopicPartition, len(t.Partitions))
 		for i, index := range t.Partitions {
-			id, err := r.groupPartition(&lookup, topic, topicErr, index)
+			id, err := r.groupPartition(&lookup, topic, cmp.Or(denied, topicErr), index)
 			answers[i] = kmsg.AddPartitionsToTxnResponseTopicPartition{Partition: index, ErrorCode: r.txnCode(err, 0)}
 			if refused = refused || err != nil; err == nil {
 				ids, codes = append(ids, id), append(codes, &answers[i].ErrorCode)

@@ -61,10 +61,10 @@ func (r *request) alter(ctx context.Context, resource configResource, change bro
 		// MirrorMaker deletes every setting that its source leaves at the default,
 		// whether the target knows it or not.
 		change.Unset = slices.DeleteFunc(change.Unset, func(name string) bool { return !broker.IsSetting(name) })
-		_, _, err := r.broker.AlterTopic(ctx, r.namespace, resource.name, change)
+		_, _, err := r.caller.AlterTopic(ctx, resource.name, change)
 		return err
 	case kmsg.ConfigResourceTypeGroupConfig:
-		return r.broker.AlterGroup(ctx, r.namespace, resource.name, change)
+		return r.caller.AlterGroup(ctx, resource.name, change)
 	}
 	return refuse(kerr.InvalidRequest, "only the settings of topics and groups can be altered; a node's are given when it starts")
 }

@@ -20,7 +20,7 @@ const (
 // limits are no more generous than real clients need.
 func served() []api {
 	return slices.Concat([]api{
-		handle(0, 5, 4*kib, (*request).apiVersions),
+		handle(0, 5, 4*kib, (*request).apiVersions).beforeLogin(),
 		handle(0, 6, 256*kib, (*request).findCoordinator),
 		raw(kmsg.Produce, 0, 13, broker.MaxBatchBytes+mib, (*request).produce),
 		raw(kmsg.Fetch, 4, 18, 4*mib, (*request).fetch),
@@ -34,12 +34,26 @@ type api struct {
 	key                    kmsg.Key
 	minVersion, maxVersion int16
 	maxFrameBytes          int
+	// open marks a request that needs no login. Any other closes the connection
+	// of a client that has not logged in.
+	open bool
 	// serve reads the body, and answers or queues the answer. An error closes
 	// the connection.
 	serve func(*request) error
 	// flexibleFrom is the first version with compact lengths and tagged fields.
 	flexibleFrom int16
 	seconds      func() prometheus.Observer
+}
+
+func (a api) beforeLogin() api { a.open = true; return a }
+
+// Served returns the key of every request that is answered, and whether it needs a login.
+func Served() map[kmsg.Key]bool {
+	keys := map[kmsg.Key]bool{}
+	for _, a := range served() {
+		keys[a.key] = !a.open
+	}
+	return keys
 }
 
 // raw serves a request that handles its own bytes.

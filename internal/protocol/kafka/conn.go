@@ -27,12 +27,14 @@ const (
 type conn struct {
 	*Server
 	// ctx ends when the client leaves or the server closes.
-	ctx       context.Context
-	cancel    context.CancelFunc
-	socket    net.Conn
-	namespace string
-	listener  string
-	host      string // the client's IP address
+	ctx      context.Context
+	cancel   context.CancelFunc
+	socket   net.Conn
+	listener string
+	host     string // the client's IP address
+
+	// caller is who the client is. It may be replaced only while nothing is unanswered.
+	caller *broker.Caller
 
 	// These belong to the reading goroutine.
 	in            *bufio.Reader
@@ -83,9 +85,10 @@ type answerer interface {
 }
 
 func newConn(s *Server, socket net.Conn, listener string) *conn {
-	c := &conn{Server: s, socket: socket, namespace: broker.DefaultNamespace, listener: listener, in: bufio.NewReaderSize(socket, readAheadBytes)}
+	c := &conn{Server: s, socket: socket, listener: listener, in: bufio.NewReaderSize(socket, readAheadBytes)}
 	c.ctx, c.cancel = context.WithCancel(s.ctx)
 	c.host, _, _ = net.SplitHostPort(socket.RemoteAddr().String())
+	c.greet()
 	return c
 }
 

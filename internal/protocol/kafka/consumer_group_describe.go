@@ -3,6 +3,7 @@ package kafka
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/group"
 	"github.com/millrace-io/millrace/internal/partition"
@@ -23,7 +24,7 @@ func (r *request) consumerGroupDescribe(req *kmsg.ConsumerGroupDescribeRequest) 
 		d, err := r.describeGroup(ctx, name, group.Consumer)
 		answer := kmsg.NewConsumerGroupDescribeResponseGroup()
 		if answer.ErrorCode, answer.ErrorMessage = r.explainGroup(err); err == nil && req.IncludeAuthorizedOperations {
-			answer.AuthorizedOperations = groupOperations
+			answer.AuthorizedOperations = r.operations(access.Group, name)
 		}
 		answer.Group, answer.State, answer.AssignorName = name, string(d.State), d.Protocol
 		answer.Epoch, answer.AssignmentEpoch = d.Generation, d.AssignmentEpoch
@@ -41,7 +42,7 @@ func (r *request) consumerGroupDescribe(req *kmsg.ConsumerGroupDescribeRequest) 
 }
 
 func (r *request) describeAssignment(ids []partition.ID) (described kmsg.Assignment) {
-	for _, t := range r.broker.PartitionsByTopic(ids) {
+	for _, t := range r.caller.PartitionsByTopic(ids) {
 		described.TopicPartitions = append(described.TopicPartitions, kmsg.AssignmentTopicPartition{
 			TopicID: r.topicUUID(t.Topic.ID), Topic: broker.ShortName(t.Topic), Partitions: t.Indexes,
 		})

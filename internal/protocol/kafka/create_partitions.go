@@ -19,7 +19,7 @@ func (r *request) createPartitions(req *kmsg.CreatePartitionsRequest) kmsg.Respo
 			return errAssignment
 		}
 		count := cmp.Or(t.Count, -1) // to an Alteration, 0 means no change
-		_, _, err := r.broker.AlterTopic(ctx, r.namespace, t.Topic, broker.Alteration{Partitions: count, DryRun: req.ValidateOnly})
+		_, _, err := r.caller.AlterTopic(ctx, t.Topic, broker.Alteration{Partitions: count, DryRun: req.ValidateOnly})
 		return badNameAsUnknown(err, t.Topic)
 	})
 	resp := kmsg.NewPtrCreatePartitionsResponse()

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/catalog"
 )
@@ -21,11 +22,11 @@ func (r *request) createTopics(req *kmsg.CreateTopicsRequest) kmsg.Response {
 	errs := changeAll(r.conn, req.TimeoutMillis, req.Topics, name, func(ctx context.Context, i int) error {
 		spec, err := topicSpec(req.Topics[i])
 		if spec.DryRun = req.ValidateOnly; err == nil {
-			created[i], err = r.broker.CreateTopic(ctx, r.namespace, spec)
+			created[i], err = r.caller.CreateTopic(ctx, spec)
 		}
 		// Clients that make sure of a topic go on only after this error, so it comes first.
-		if err != nil && !errors.Is(err, broker.ErrUnavailable) {
-			if _, missing := r.broker.Topic(ctx, r.namespace, req.Topics[i].Topic); missing == nil {
+		if err != nil && !errors.Is(err, broker.ErrUnavailable) && !errors.Is(err, access.ErrDenied) {
+			if _, missing := r.caller.Topic(ctx, req.Topics[i].Topic); missing == nil {
 				return fmt.Errorf("%w: %s", broker.ErrTopicExists, req.Topics[i].Topic)
 			}
 		}
@@ -44,10 +45,13 @@ func (r *request) createTopics(req *kmsg.CreateTopicsRequest) kmsg.Response {
 			if !req.ValidateOnly {
 				out.TopicID = r.topicUUID(topic.ID)
 			}
-			if len(created) <= maxDescribedResources {
-				out.Configs = createdConfigs(topic)
-			} else {
+			switch {
+			case !r.caller.Allowed(r.caller.Resource(access.Topic, out.Topic)).Has(access.DescribeConfigs):
+				out.ConfigErrorCode = kerr.TopicAuthorizationFailed.Code
+			case len(created) > maxDescribedResources:
 				out.ConfigErrorCode = r.code(errTooManyResources)
+			default:
+				out.Configs = createdConfigs(topic)
 			}
 		}
 		resp.Topics = append(resp.Topics, out)

@@ -3,6 +3,8 @@ package kafka
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/millrace-io/millrace/internal/access"
 )
 
 // DeleteRecords, v0 to v2. The new start is replicated before it is answered.
@@ -13,7 +15,7 @@ func (r *request) deleteRecords(req *kmsg.DeleteRecordsRequest) kmsg.Response {
 	const atOnce = 64
 	var trims errgroup.Group
 	trims.SetLimit(atOnce)
-	resp, lookup := kmsg.NewPtrDeleteRecordsResponse(), r.broker.Lookup(r.namespace)
+	resp, lookup := kmsg.NewPtrDeleteRecordsResponse(), r.caller.Lookup(access.Delete)
 	for _, t := range req.Topics {
 		topic, topicErr := r.dataTopic(&lookup, topicRef{name: t.Topic})
 		parts := make([]kmsg.DeleteRecordsResponseTopicPartition, len(t.Partitions))
@@ -24,7 +26,7 @@ func (r *request) deleteRecords(req *kmsg.DeleteRecordsRequest) kmsg.Response {
 				continue
 			}
 			trims.Go(func() error {
-				bounds, err := r.broker.Trim(ctx, topic, id, p.Offset)
+				bounds, err := r.caller.Trim(ctx, topic, id, p.Offset)
 				if parts[i].ErrorCode = r.code(err); err == nil {
 					parts[i].LowWatermark = bounds.Start
 				}

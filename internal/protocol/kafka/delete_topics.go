@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/catalog"
 )
@@ -48,16 +49,16 @@ func (r *request) deleteTopics(req *kmsg.DeleteTopicsRequest) kmsg.Response {
 
 func (r *request) deleteTopic(ctx context.Context, ref topicRef) (*catalog.Topic, error) {
 	if !ref.byID {
-		topic, err := r.broker.DeleteTopic(ctx, r.namespace, ref.name, false)
+		topic, err := r.caller.DeleteTopic(ctx, ref.name, false)
 		return topic, badNameAsUnknown(err, ref.name)
 	}
 	if ref.name != "" || ref.uuid == [16]byte{} {
 		return nil, refuse(kerr.InvalidRequest, "give either a topic's name or its id")
 	}
-	lookup := r.broker.Lookup(r.namespace)
+	lookup := r.caller.Lookup(access.Delete)
 	topic, err := r.topicByUUID(&lookup, ref.uuid)
 	if err == nil {
-		topic, err = r.broker.DeleteTopicByID(ctx, r.namespace, topic.ID)
+		topic, err = r.caller.DeleteTopicByID(ctx, topic.ID)
 	}
 	if errors.Is(err, broker.ErrUnknownTopic) {
 		err = errUnknownTopicID

@@ -5,6 +5,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace-io/millrace/internal/access"
 )
 
 const brokerEndpoints, controllerEndpoints = 1, 2
@@ -30,7 +32,7 @@ func (r *request) describeCluster(req *kmsg.DescribeClusterRequest) kmsg.Respons
 		}
 	}
 	if req.IncludeClusterAuthorizedOperations {
-		resp.ClusterAuthorizedOperations = clusterOperations
+		resp.ClusterAuthorizedOperations = r.operations(access.Namespace, "")
 	}
 	return resp
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/group"
 )
@@ -30,7 +31,7 @@ var configTypes = map[broker.SettingType]kmsg.ConfigType{
 // DescribeConfigs, v0 to v4. A broker reports only what tools ask of it.
 func (r *request) describeConfigs(req *kmsg.DescribeConfigsRequest) kmsg.Response {
 	resp := kmsg.NewPtrDescribeConfigsResponse()
-	lookup := r.broker.Lookup(r.namespace)
+	lookup := r.caller.Lookup(access.DescribeConfigs)
 	_ = lookup.Refresh(r.ctx) // without the metadata store, answer as last heard
 	for i, resource := range req.Resources {
 		var settings []broker.Setting
@@ -59,8 +60,11 @@ func (r *request) settings(lookup *broker.Lookup, resource kmsg.DescribeConfigsR
 		}
 		return broker.Settings(topic), nil
 	case kmsg.ConfigResourceTypeGroupConfig:
-		return r.broker.GroupSettings(r.ctx, r.namespace, resource.ResourceName)
+		return r.caller.GroupSettings(r.ctx, resource.ResourceName)
 	case kmsg.ConfigResourceTypeBroker:
+		if err := r.caller.CheckHere(access.DescribeConfigs); err != nil {
+			return nil, err
+		}
 		switch self := fmt.Sprint(r.broker.Self()); resource.ResourceName {
 		case "": // what was altered for the whole cluster: nothing can be
 			return nil, nil

@@ -7,12 +7,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/group"
 )
-
-// groupOperations is all that can be done to a group, which anyone may.
-const groupOperations = 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationDelete | 1<<kmsg.ACLOperationDescribe |
-	1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs
 
 // DescribeGroups, v0 to v6. A group that a request repeats is answered once. One
 // on the consumer protocol is not found, as in Kafka: ConsumerGroupDescribe is
@@ -33,7 +30,7 @@ func (r *request) describeGroups(req *kmsg.DescribeGroupsRequest) kmsg.Response 
 			}
 		}
 		if answer.ErrorCode, answer.ErrorMessage = r.explainGroup(err); err == nil && req.IncludeAuthorizedOperations {
-			answer.AuthorizedOperations = groupOperations
+			answer.AuthorizedOperations = r.operations(access.Group, name)
 		}
 		resp.Groups = append(resp.Groups, answer)
 	}

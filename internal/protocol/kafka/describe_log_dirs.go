@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/partition"
 )
@@ -16,9 +17,12 @@ const logDir = "/ledgers"
 // it a replica, each with the size of the batches that it keeps. One whose leader
 // does not answer is left out.
 func (r *request) describeLogDirs(req *kmsg.DescribeLogDirsRequest) kmsg.Response {
+	if err := r.caller.CheckHere(access.Describe); err != nil {
+		return &kmsg.DescribeLogDirsResponse{ErrorCode: r.code(err)}
+	}
 	resp := kmsg.NewPtrDescribeLogDirsResponse()
 	dir := kmsg.DescribeLogDirsResponseDir{Dir: logDir}
-	dir.TotalBytes, dir.UsableBytes, dir.IsCordoned = r.operator.Room()
+	dir.TotalBytes, dir.UsableBytes, dir.IsCordoned = r.operator.Room(r.caller)
 
 	ids, names, err := r.partitionsHere(req.Topics)
 	if resp.ErrorCode = r.code(err); err != nil {
@@ -26,7 +30,7 @@ func (r *request) describeLogDirs(req *kmsg.DescribeLogDirsRequest) kmsg.Respons
 	}
 	ctx, cancel := r.adminContext(alterTimeoutMillis)
 	defer cancel()
-	bounds, errs := r.broker.BoundsAnywhere(ctx, ids)
+	bounds, errs := r.caller.BoundsAnywhere(ctx, ids)
 	for i, id := range ids {
 		if errs[i] != nil {
 			continue

@@ -3,6 +3,7 @@ package kafka
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/partition"
 )
 
@@ -11,7 +12,7 @@ func (r *request) describeProducers(req *kmsg.DescribeProducersRequest) kmsg.Res
 	ctx, cancel := r.txnContext()
 	defer cancel()
 	resp := kmsg.NewPtrDescribeProducersResponse()
-	lookup := r.broker.Lookup(r.namespace)
+	lookup := r.caller.Lookup(access.Read)
 	seen := onlyOnce[partition.ID]{}
 	for _, t := range req.Topics {
 		topic, topicErr := lookup.Topic(ctx, t.Topic)
@@ -22,7 +23,7 @@ func (r *request) describeProducers(req *kmsg.DescribeProducersRequest) kmsg.Res
 			if err == nil && !seen.first(id) {
 				err = errRepeated
 			} else if err == nil {
-				producers, err = r.broker.Producers(ctx, id)
+				producers, err = r.caller.Producers(ctx, id)
 			}
 			answer := &answers[i]
 			answer.Partition = index

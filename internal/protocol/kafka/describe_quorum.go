@@ -29,7 +29,10 @@ func (r *request) describeQuorum(req *kmsg.DescribeQuorumRequest) kmsg.Response 
 		}
 		return resp
 	}
-	quorum := r.operator.Roster.Quorum(r.ctx)
+	quorum, err := r.operator.Quorum(r.ctx, r.caller)
+	if resp.ErrorCode, resp.ErrorMessage = r.explain(err); err != nil {
+		return resp
+	}
 	if len(quorum.Voters) == 0 {
 		resp.ErrorCode, resp.ErrorMessage = r.explain(errOutsideQuorum)
 		return resp

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/broker"
 )
 
@@ -44,7 +45,7 @@ func (r *request) describeTopicPartitions(req *kmsg.DescribeTopicPartitionsReque
 	slices.Sort(names)
 	start, _ := slices.BinarySearch(names, from.Topic)
 
-	lookup, places := r.broker.Lookup(r.namespace), r.placement()
+	lookup, places := r.caller.Lookup(access.Describe), r.placement()
 	_ = lookup.Refresh(r.ctx) // without the metadata store, answer as last heard
 	room := max(1, min(req.ResponsePartitionLimit, maxPagePartitions))
 	for _, name := range slices.Compact(names[start:]) {
@@ -60,7 +61,7 @@ func (r *request) describeTopicPartitions(req *kmsg.DescribeTopicPartitionsReque
 			continue
 		}
 		out := kmsg.DescribeTopicPartitionsResponseTopic{
-			Topic: &name, TopicID: r.topicUUID(topic.ID), IsInternal: topic.Internal(), AuthorizedOperations: topicOperations,
+			Topic: &name, TopicID: r.topicUUID(topic.ID), IsInternal: topic.Internal(), AuthorizedOperations: r.operations(access.Topic, name),
 		}
 		var index int32
 		if name == from.Topic {

@@ -4,6 +4,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/broker"
 )
 
@@ -26,6 +27,9 @@ func (r *request) electLeaders(req *kmsg.ElectLeadersRequest) kmsg.Response {
 		invalid = refuse(kerr.InvalidRequest, "the type of election is unknown")
 		resp.ErrorCode = r.code(invalid)
 	}
+	if err := r.caller.Check(access.Alter, access.OnCluster()); err != nil {
+		invalid, resp.ErrorCode = err, r.code(err)
+	}
 	asked := req.Topics
 	if asked == nil && invalid == nil { // every partition that needs an election
 		topics, err := r.allTopics()
@@ -40,7 +44,7 @@ func (r *request) electLeaders(req *kmsg.ElectLeadersRequest) kmsg.Response {
 			asked = append(asked, t)
 		}
 	}
-	lookup := r.broker.Lookup(r.namespace)
+	lookup := r.caller.Lookup(access.Describe)
 	for _, t := range asked {
 		out := kmsg.ElectLeadersResponseTopic{Topic: t.Topic}
 		for _, index := range t.Partitions {

@@ -45,6 +45,7 @@ var wireErrors = []struct {
 	{record.ErrExpansion, kerr.MessageTooLarge},
 	{broker.ErrTooLarge, kerr.MessageTooLarge},
 	{broker.ErrTopicExists, kerr.TopicAlreadyExists},
+	{broker.ErrUnknownNamespace, kerr.PolicyViolation},
 	{broker.ErrInvalidName, kerr.InvalidTopicException},
 	{broker.ErrInvalidSetting, kerr.InvalidConfig},
 	{broker.ErrInvalidPartitions, kerr.InvalidPartitions},
@@ -75,6 +76,9 @@ func (s *Server) code(err error) int16 {
 	}
 	if refusal, ok := errors.AsType[*refusalError](err); ok {
 		return refusal.wire.Code
+	}
+	if code, ok := deniedCode(err); ok {
+		return code
 	}
 	for _, known := range wireErrors {
 		if errors.Is(err, known.err) {

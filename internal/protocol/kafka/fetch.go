@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/partition"
 )
@@ -51,7 +52,7 @@ func (r *request) fetch() error {
 	}
 
 	f := fetching{
-		request: r, session: r.session, lookup: r.broker.Lookup(r.namespace),
+		request: r, session: r.session, lookup: r.caller.Lookup(access.Read),
 		full:     req.SessionEpoch == openSession || req.SessionEpoch == noSession,
 		maxBytes: int(min(int64(req.MaxBytes), maxFetchBytes, r.broker.Budget().Reads.Size()/4)),
 	}
@@ -149,7 +150,7 @@ func (f *fetching) read(leading *leading, part *fetchPart, maxBytes int) {
 	var bounds partition.Bounds
 	ctx, err := leading.begin(part.id, part.epoch)
 	if err == nil {
-		bounds, err = f.broker.Read(ctx, part.id, part.offset, maxBytes, &f.batches)
+		bounds, err = f.caller.Read(ctx, part.id, part.offset, maxBytes, &f.batches)
 		leading.end(err)
 	}
 	switch part.err = err; {
@@ -227,7 +228,7 @@ func (f *fetching) respond() error {
 		}
 	}
 	f.vectors = append(f.vectors, f.out[at:])
-	f.broker.Delivered(&f.batches)
+	f.caller.Delivered(&f.batches)
 	return f.send(f.vectors, func() bool { return recordBytes > 0 && f.broker.Budget().Reads.Waiting() > 0 })
 }
 

@@ -26,7 +26,7 @@ const (
 // uses no sessions has one too, without an id, which saves watching the same
 // partitions anew for each request.
 type session struct {
-	server    *Server
+	opener    *broker.Caller
 	id, epoch int32
 	byID      bool
 	topics    map[topicRef]*fetchTopic
@@ -90,7 +90,7 @@ func (r *request) enterSession(req *kmsg.FetchRequest) *kerr.Error {
 		if s == nil || s.byID != byID {
 			r.endSession()
 			s = &session{
-				server: r.Server, byID: byID, topics: map[topicRef]*fetchTopic{},
+				opener: r.caller, byID: byID, topics: map[topicRef]*fetchTopic{},
 				watcher: partition.NewWatcher(), watched: map[partition.ID]*fetchPart{},
 			}
 			r.session = s
@@ -224,14 +224,14 @@ func (s *session) watch(c *conn, lookup *broker.Lookup, part *fetchPart) error {
 	id, err := c.dataPartition(lookup, topic, err, part.index)
 	if err == nil {
 		part.id, s.watched[id] = id, part
-		s.server.broker.Watch(id, s.watcher)
+		s.opener.Watch(id, s.watcher)
 	}
 	return err
 }
 
 func (s *session) unwatch(part *fetchPart) {
 	if part.found() {
-		s.server.broker.Unwatch(part.id, s.watcher)
+		s.opener.Unwatch(part.id, s.watcher)
 		delete(s.watched, part.id)
 		part.id = partition.ID{}
 	}

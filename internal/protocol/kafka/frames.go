@@ -52,6 +52,8 @@ func (c *conn) receive() (*request, error) {
 	switch {
 	case r.api == nil:
 		return nil, fmt.Errorf("%w: key %d (%s); is the client using TLS, SASL or another protocol?", errUnserved, key, key.Name())
+	case !r.api.open && c.caller.Principal().Nobody():
+		return nil, fmt.Errorf("%w: %s", errNoLogin, key.Name())
 	case size > r.api.maxFrameBytes:
 		return nil, fmt.Errorf("%w: %s has %d bytes, and the limit is %d", errOversized, key.Name(), size, r.api.maxFrameBytes)
 	case r.version < r.api.minVersion, r.version > r.api.maxVersion && key != kmsg.ApiVersions:

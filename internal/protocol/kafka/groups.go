@@ -74,7 +74,7 @@ func (s *Server) explainGroup(err error) (int16, *string) {
 	return s.groupCode(err), new(err.Error())
 }
 
-func (c *conn) group(name string) broker.Group { return c.broker.Group(c.namespace, name) }
+func (c *conn) group(name string) broker.Group { return c.caller.Group(name) }
 
 func (c *conn) groupContext() (context.Context, context.CancelFunc) {
 	return context.WithTimeout(c.ctx, groupPatience)

@@ -1,11 +1,13 @@
 package kafka
 
 import (
+	"errors"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/txn"
 )
 
@@ -25,7 +27,9 @@ func (r *request) initProducerID(req *kmsg.InitProducerIDRequest) kmsg.Response 
 		p, err := r.txn(*req.TransactionalID).Init(ctx, who, time.Duration(req.TransactionTimeoutMillis)*time.Millisecond)
 		resp.ErrorCode, resp.ProducerID, resp.ProducerEpoch = r.txnCode(err, 4), p.ID, p.Epoch
 	default:
-		if id, err := r.broker.NewProducerID(ctx); err != nil {
+		if id, err := r.caller.NewProducerID(ctx); errors.Is(err, access.ErrDenied) {
+			resp.ErrorCode = r.code(err)
+		} else if err != nil {
 			resp.ErrorCode = kerr.CoordinatorLoadInProgress.Code // which every client retries
 		} else {
 			resp.ProducerID, resp.ProducerEpoch = id, 0

@@ -7,12 +7,16 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/broker"
 )
 
 // ListConfigResources, v0 and v1. There are no broker loggers or subscriptions to
 // client metrics, and v0 asks only for the latter.
 func (r *request) listConfigResources(req *kmsg.ListConfigResourcesRequest) kmsg.Response {
+	if err := r.caller.CheckHere(access.DescribeConfigs); err != nil {
+		return &kmsg.ListConfigResourcesResponse{ErrorCode: r.code(err)}
+	}
 	resp := kmsg.NewPtrListConfigResourcesResponse()
 	kinds := slices.Compact(slices.Sorted(slices.Values(req.ResourceTypes)))
 	if len(kinds) == 0 && r.version > 0 {
@@ -44,7 +48,7 @@ func (r *request) configResources(kind kmsg.ConfigResourceType) (names []string,
 		}
 		return names, nil
 	case kmsg.ConfigResourceTypeGroupConfig:
-		return r.broker.GroupsWithSettings(r.ctx, r.namespace)
+		return r.caller.GroupsWithSettings(r.ctx)
 	case kmsg.ConfigResourceTypeBrokerLogger, kmsg.ConfigResourceTypeClientMetrics:
 		return nil, nil
 	}

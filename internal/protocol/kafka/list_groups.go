@@ -14,7 +14,7 @@ func (r *request) listGroups(req *kmsg.ListGroupsRequest) kmsg.Response {
 	passes := func(filter []string, value string) bool {
 		return len(filter) == 0 || slices.ContainsFunc(filter, func(s string) bool { return strings.EqualFold(strings.TrimSpace(s), value) })
 	}
-	groups, err := r.broker.LocalGroups(ctx, r.namespace)
+	groups, err := r.caller.LocalGroups(ctx)
 	resp := kmsg.NewPtrListGroupsResponse()
 	resp.ErrorCode = r.groupCode(err)
 	for _, g := range groups {

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/partition"
 )
 
@@ -32,7 +33,7 @@ var nowhere = partition.Position{Offset: -1, Timestamp: -1, Epoch: -1}
 // ListOffsets, v1 to v11. The start and end carry the current leader epoch.
 func (r *request) listOffsets(req *kmsg.ListOffsetsRequest) kmsg.Response {
 	resp := kmsg.NewPtrListOffsetsResponse()
-	lookup, leading := r.broker.Lookup(r.namespace), r.leading()
+	lookup, leading := r.caller.Lookup(access.Describe), r.leading()
 	defer leading.close()
 	search, cancel := context.WithTimeout(r.ctx, searchLimit)
 	defer cancel()
@@ -80,7 +81,7 @@ func (r *request) listOffset(search context.Context, leading *leading, id partit
 	if err != nil {
 		return nowhere, err
 	}
-	bounds, err := r.broker.Bounds(ctx, id)
+	bounds, err := r.caller.Bounds(ctx, id)
 	leading.end(err)
 	if committed {
 		bounds.End = bounds.Stable
@@ -95,7 +96,7 @@ func (r *request) listOffset(search context.Context, leading *leading, id partit
 	case t == latestTiered, t == earliestUnsent:
 		return nowhere, nil
 	}
-	at, err := r.broker.OffsetAt(search, id, p.Timestamp)
+	at, err := r.caller.OffsetAt(search, id, p.Timestamp)
 	if committed && at.Offset >= bounds.End {
 		at = nowhere
 	}

@@ -35,7 +35,7 @@ func (r *request) listTransactions(req *kmsg.ListTransactionsRequest) kmsg.Respo
 
 	ctx, cancel := r.txnContext()
 	defer cancel()
-	list, err := r.broker.LocalTransactions(ctx, r.namespace)
+	list, err := r.caller.LocalTransactions(ctx)
 	if err != nil {
 		resp.ErrorCode = kerr.CoordinatorLoadInProgress.Code // the one that clients retry here
 		return resp

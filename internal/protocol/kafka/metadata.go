@@ -6,16 +6,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/catalog"
-)
-
-// There is no access control, so every client may do everything.
-const (
-	configOperations = 1<<kmsg.ACLOperationCreate | 1<<kmsg.ACLOperationAlter | 1<<kmsg.ACLOperationDescribe |
-		1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs
-	topicOperations   = configOperations | 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationWrite | 1<<kmsg.ACLOperationDelete
-	clusterOperations = configOperations | 1<<kmsg.ACLOperationClusterAction | 1<<kmsg.ACLOperationIdempotentWrite
 )
 
 // maxAutoCreations bounds the topics that one request creates. The client is
@@ -32,12 +25,12 @@ func (r *request) metadata(req *kmsg.MetadataRequest) kmsg.Response {
 	}
 	resp.ClusterID, resp.ControllerID = new(r.clusterName()), r.controller(places.endpoints)
 	if req.IncludeClusterAuthorizedOperations {
-		resp.AuthorizedOperations = clusterOperations
+		resp.AuthorizedOperations = r.operations(access.Namespace, "")
 	}
 	describe := func(topic *catalog.Topic) {
 		out := r.topicMetadata(topic, places)
 		if req.IncludeTopicAuthorizedOperations {
-			out.AuthorizedOperations = topicOperations
+			out.AuthorizedOperations = r.operations(access.Topic, broker.ShortName(topic))
 		}
 		resp.Topics = append(resp.Topics, out)
 	}
@@ -51,7 +44,7 @@ func (r *request) metadata(req *kmsg.MetadataRequest) kmsg.Response {
 		return resp
 	}
 
-	lookup, seen, creations := r.broker.Lookup(r.namespace), map[topicRef]bool{}, 0
+	lookup, seen, creations := r.caller.Lookup(access.Describe), map[topicRef]bool{}, 0
 	for _, t := range req.Topics {
 		ref := topicRef{uuid: t.TopicID, byID: true}
 		if t.Topic != nil && t.TopicID == [16]byte{} {
@@ -65,7 +58,7 @@ func (r *request) metadata(req *kmsg.MetadataRequest) kmsg.Response {
 		if autoCreate, _ := r.broker.Defaults(); errors.Is(err, broker.ErrUnknownTopic) && autoCreate && (req.AllowAutoTopicCreation || r.version < 4) {
 			if creations++; creations > maxAutoCreations {
 				err = broker.ErrUnavailable
-			} else if topic, err = r.autoCreate(&lookup, ref.name); err != nil {
+			} else if topic, err = r.autoCreate(&lookup, ref.name); err != nil && !errors.Is(err, access.ErrDenied) {
 				creations = maxAutoCreations // the rest would wait as long to fail
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/group"
@@ -19,7 +20,7 @@ import (
 func (r *request) offsetCommit(req *kmsg.OffsetCommitRequest) func() kmsg.Response {
 	const epochsFrom = 9
 	resp := kmsg.NewPtrOffsetCommitResponse()
-	commits := offsetCommits{request: r, lookup: r.broker.Lookup(r.namespace)}
+	commits := offsetCommits{request: r, lookup: r.caller.Lookup(access.Read), denied: r.group(req.Group).Check(access.Read)}
 	retention := time.Duration(min(max(0, req.RetentionTimeMillis), math.MaxInt64/int64(time.Millisecond))) * time.Millisecond
 	for _, t := range req.Topics {
 		commits.begin(topicRef{name: t.Topic, uuid: t.TopicID, byID: r.version >= 10})
@@ -62,6 +63,8 @@ type offsetCommits struct {
 	lookup   broker.Lookup
 	topic    *catalog.Topic
 	topicErr error
+	// denied, if set, answers every offset.
+	denied error
 
 	offsets []group.Offset
 	codes   []*int16 // where each of offsets is answered
@@ -74,7 +77,7 @@ func (c *offsetCommits) begin(topic topicRef) {
 func (c *offsetCommits) add(index int32, offset group.Offset, code *int16) {
 	var err error
 	offset.Partition, err = c.request.groupPartition(&c.lookup, c.topic, c.topicErr, index)
-	if *code = c.request.groupCode(cmp.Or(err, offset.Check())); *code == 0 {
+	if *code = c.request.groupCode(cmp.Or(c.denied, err, offset.Check())); *code == 0 {
 		c.offsets, c.codes = append(c.offsets, offset), append(c.codes, code)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/partition"
 )
 
@@ -12,7 +13,7 @@ func (r *request) offsetDelete(req *kmsg.OffsetDeleteRequest) kmsg.Response {
 	ctx, cancel := r.groupContext()
 	defer cancel()
 	resp := kmsg.NewPtrOffsetDeleteResponse()
-	lookup, doomed := r.broker.Lookup(r.namespace), map[string][]partition.ID{}
+	lookup, doomed := r.caller.Lookup(access.Read), map[string][]partition.ID{}
 	for _, t := range req.Topics {
 		topic, topicErr := r.groupTopic(&lookup, topicRef{name: t.Topic})
 		answer := kmsg.OffsetDeleteResponseTopic{Topic: t.Topic}

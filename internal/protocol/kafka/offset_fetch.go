@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/group"
 	"github.com/millrace-io/millrace/internal/partition"
@@ -73,7 +74,7 @@ func (r *request) fetchOffsets(ctx context.Context, g kmsg.OffsetFetchRequestGro
 		return r.fetchAllOffsets(ctx, g.Group, stable)
 	}
 	var (
-		lookup  = r.broker.Lookup(r.namespace)
+		lookup  = r.caller.Lookup(access.Describe)
 		topics  []fetchedTopic
 		ids     []partition.ID
 		answers []*fetchedOffset // for each of ids
@@ -92,7 +93,7 @@ func (r *request) fetchOffsets(ctx context.Context, g kmsg.OffsetFetchRequestGro
 			switch answer := &partitions[len(partitions)-1]; {
 			case err == nil:
 				ids, answers = append(ids, id), append(answers, answer)
-			case errors.Is(err, errUnknownTopicID):
+			case errors.Is(err, errUnknownTopicID), errors.Is(err, access.ErrDenied):
 				answer.ErrorCode = r.code(err)
 			case errors.Is(err, broker.ErrUnavailable):
 				unsure = err

@@ -3,13 +3,14 @@ package kafka
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/partition"
 )
 
 // OffsetForLeaderEpoch, v0 to v4.
 func (r *request) offsetForLeaderEpoch(req *kmsg.OffsetForLeaderEpochRequest) kmsg.Response {
 	resp := kmsg.NewPtrOffsetForLeaderEpochResponse()
-	lookup, leading := r.broker.Lookup(r.namespace), r.leading()
+	lookup, leading := r.caller.Lookup(access.Describe), r.leading()
 	defer leading.close()
 	for _, t := range req.Topics {
 		topic, topicErr := r.dataTopic(&lookup, topicRef{name: t.Topic})
@@ -37,7 +38,7 @@ func (r *request) epochEnd(leading *leading, id partition.ID, p kmsg.OffsetForLe
 	if err != nil || p.LeaderEpoch < 0 {
 		return nowhere, err
 	}
-	end, err := r.broker.EpochEnd(ctx, id, p.LeaderEpoch)
+	end, err := r.caller.EpochEnd(ctx, id, p.LeaderEpoch)
 	leading.end(err)
 	return end, err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/partition"
 )
@@ -111,7 +112,7 @@ func (r *request) produce() error {
 	p.check()
 	if p.publication.Transactional() {
 		ctx, cancel := context.WithTimeout(r.ctx, enlistPatience)
-		r.broker.Enlist(ctx, &p.publication, r.namespace, string(p.transactionalID), r.version >= produceAddsFrom)
+		r.caller.Enlist(ctx, &p.publication, string(p.transactionalID), r.version >= produceAddsFrom)
 		cancel()
 	}
 	p.transactionalID = nil
@@ -123,7 +124,7 @@ func (r *request) produce() error {
 	failed := r.lastFailedAppend.Load()
 	strict := failed != nil && time.Since(*failed) < strictPeriod
 	ctx, cancel := context.WithTimeout(context.Background(), openPatience)
-	accepted := r.broker.Publish(ctx, &p.publication, strict, func(allStored bool) {
+	accepted := r.caller.Publish(ctx, &p.publication, strict, func(allStored bool) {
 		cancel()
 		r.broker.Budget().Requests.Release(claimed)
 		if !allStored {
@@ -149,7 +150,7 @@ func (c *conn) appendFailed() { c.lastFailedAppend.Store(new(time.Now())) }
 // check adds the batches that may be stored to the publication, and lets go of
 // everything that aliases the frame.
 func (p *production) check() {
-	lookup, parts := p.broker.Lookup(p.namespace), p.parts
+	lookup, parts := p.caller.Lookup(access.Write), p.parts
 	for i := range p.topics {
 		t := &p.topics[i]
 		topic, topicErr := p.dataTopic(&lookup, t.topicRef)

@@ -3,6 +3,8 @@ package kafka
 import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace-io/millrace/internal/access"
 )
 
 var (
@@ -14,7 +16,10 @@ var (
 func (r *request) alterPartitionReassignments(req *kmsg.AlterPartitionAssignmentsRequest) kmsg.Response {
 	resp := kmsg.NewPtrAlterPartitionAssignmentsResponse()
 	resp.AllowReplicationFactorChange = req.AllowReplicationFactorChange
-	lookup := r.broker.Lookup(r.namespace)
+	if resp.ErrorCode, resp.ErrorMessage = r.explain(r.caller.Check(access.Alter, access.OnCluster())); resp.ErrorCode != 0 {
+		return resp
+	}
+	lookup := r.caller.Lookup(access.Describe)
 	for _, t := range req.Topics {
 		out := kmsg.AlterPartitionAssignmentsResponseTopic{Topic: t.Topic}
 		for _, p := range t.Partitions {
@@ -36,6 +41,8 @@ func (r *request) alterPartitionReassignments(req *kmsg.AlterPartitionAssignment
 
 // ListPartitionReassignments, v0. None is ever in progress: a partition moves
 // without copying, and repair works on ledgers, which partitions share.
-func (*request) listPartitionReassignments(*kmsg.ListPartitionReassignmentsRequest) kmsg.Response {
-	return kmsg.NewPtrListPartitionReassignmentsResponse()
+func (r *request) listPartitionReassignments(*kmsg.ListPartitionReassignmentsRequest) kmsg.Response {
+	resp := kmsg.NewPtrListPartitionReassignmentsResponse()
+	resp.ErrorCode, resp.ErrorMessage = r.explain(r.caller.CheckHere(access.Describe))
+	return resp
 }

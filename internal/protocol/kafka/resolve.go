@@ -49,8 +49,8 @@ func (c *conn) findTopic(lookup *broker.Lookup, ref topicRef) (*catalog.Topic, e
 
 // allTopics returns the client's topics by name, and then the internal ones.
 func (c *conn) allTopics() ([]*catalog.Topic, error) {
-	topics, err := c.broker.ListTopics(c.ctx, c.namespace)
-	return append(topics, c.broker.InternalTopics()...), err
+	topics, err := c.caller.ListTopics(c.ctx)
+	return append(topics, c.caller.InternalTopics()...), err
 }
 
 // badNameAsUnknown serves the requests for which Kafka does not check names.

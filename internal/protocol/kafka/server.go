@@ -33,7 +33,7 @@ const DefaultMaxConnections = 10_000
 // Config is what a Server needs. Broker and Operator are required.
 type Config struct {
 	Broker   *broker.Broker
-	Operator *operator.Operator
+	Operator *operator.Door
 	Logger   *slog.Logger
 	Metrics  prometheus.Registerer
 	// MaxConnections bounds the connections on all listeners. Any more are
@@ -47,7 +47,7 @@ type Config struct {
 // Server is safe for concurrent use.
 type Server struct {
 	broker             *broker.Broker
-	operator           *operator.Operator
+	operator           *operator.Door
 	logger             *slog.Logger
 	metrics            metrics
 	apis               map[kmsg.Key]*api
@@ -142,13 +142,14 @@ var (
 	errMalformed = errors.New("malformed request")
 	errOversized = errors.New("oversized request")
 	errUnserved  = errors.New("unsupported request")
+	errNoLogin   = errors.New("request before logging in")
 	errStalled   = errors.New("stalled")
 	errUnacked   = errors.New("failed publish with acks=0")
 )
 
 // dropped reports why a connection ends, unless the client simply left.
 func (s *Server) dropped(socket net.Conn, err error) {
-	for _, reason := range []error{errCrowded, errMalformed, errOversized, errUnserved, errStalled, errUnacked} {
+	for _, reason := range []error{errCrowded, errMalformed, errOversized, errUnserved, errNoLogin, errStalled, errUnacked} {
 		if errors.Is(err, reason) {
 			s.metrics.dropped.WithLabelValues(reason.Error()).Inc()
 			s.warn("closing a Kafka connection", "client", socket.RemoteAddr().String(), "error", err)

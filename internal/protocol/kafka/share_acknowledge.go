@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/partition"
@@ -111,7 +112,7 @@ type sharePart struct {
 
 func (r *request) sharing(session *shareSession, epoch int32) *sharing {
 	return &sharing{
-		request: r, session: session, queues: r.broker.Queues(r.namespace), lookup: r.broker.Lookup(r.namespace), leading: r.leading(),
+		request: r, session: session, queues: r.caller.Queues(), lookup: r.caller.Lookup(access.Read), leading: r.leading(),
 		closing: epoch == noSession, byUUID: map[[16]byte]*shareTopic{}, byShare: map[shareRef]*sharePart{},
 	}
 }

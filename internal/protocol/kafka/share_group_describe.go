@@ -3,6 +3,7 @@ package kafka
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/group"
 )
@@ -12,7 +13,7 @@ func (r *request) shareGroupDescribe(req *kmsg.ShareGroupDescribeRequest) kmsg.R
 	ctx, cancel := r.groupContext()
 	defer cancel()
 	resp, seen := kmsg.NewPtrShareGroupDescribeResponse(), onlyOnce[string]{}
-	lookup := r.broker.Lookup(r.namespace)
+	lookup := r.caller.Lookup(access.Describe)
 	for _, name := range req.GroupIDs {
 		if !seen.first(name) {
 			continue
@@ -20,7 +21,7 @@ func (r *request) shareGroupDescribe(req *kmsg.ShareGroupDescribeRequest) kmsg.R
 		d, err := r.describeGroup(ctx, name, group.Share)
 		answer := kmsg.NewShareGroupDescribeResponseGroup()
 		if answer.ErrorCode, answer.ErrorMessage = r.explainGroup(err); err == nil && req.IncludeAuthorizedOperations {
-			answer.AuthorizedOperations = groupOperations
+			answer.AuthorizedOperations = r.operations(access.Group, name)
 		}
 		answer.GroupID, answer.GroupState, answer.Assignor = name, string(d.State), d.Protocol
 		answer.GroupEpoch, answer.AssignmentEpoch = d.Generation, d.AssignmentEpoch

@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/queue"
@@ -33,6 +34,9 @@ func (r *request) describeShareGroupOffsets(req *kmsg.DescribeShareGroupOffsetsR
 }
 
 func (r *request) shareOffsets(ctx context.Context, g kmsg.DescribeShareGroupOffsetsRequestGroup) (topics []kmsg.DescribeShareGroupOffsetsResponseGroupTopic, err error) {
+	if err := r.group(g.GroupID).Check(access.Describe); err != nil {
+		return nil, err
+	}
 	all := g.Topics == nil
 	if all {
 		subs, err := r.group(g.GroupID).Subscriptions(ctx)
@@ -43,7 +47,7 @@ func (r *request) shareOffsets(ctx context.Context, g kmsg.DescribeShareGroupOff
 			g.Topics = append(g.Topics, kmsg.DescribeShareGroupOffsetsRequestGroupTopic{Topic: sub.TopicName})
 		}
 	}
-	lookup, seen := r.broker.Lookup(r.namespace), onlyOnce[string]{}
+	lookup, seen := r.caller.Lookup(access.Describe), onlyOnce[string]{}
 	for _, t := range g.Topics {
 		if !seen.first(t.Topic) {
 			continue
@@ -57,11 +61,12 @@ func (r *request) shareOffsets(ctx context.Context, g kmsg.DescribeShareGroupOff
 			}
 			status, err = r.shareStatus(ctx, g.GroupID, topic)
 		}
-		if err != nil && !errors.Is(err, broker.ErrUnknownTopic) && !errors.Is(err, queue.ErrNotFound) {
+		code, denied := deniedCode(err)
+		if err != nil && !denied && !errors.Is(err, broker.ErrUnknownTopic) && !errors.Is(err, queue.ErrNotFound) {
 			return nil, err
 		}
 		for _, index := range t.Partitions {
-			p := kmsg.DescribeShareGroupOffsetsResponseGroupTopicPartition{Partition: index, StartOffset: -1, LeaderEpoch: -1, Lag: -1}
+			p := kmsg.DescribeShareGroupOffsetsResponseGroupTopicPartition{Partition: index, StartOffset: -1, LeaderEpoch: -1, Lag: -1, ErrorCode: code}
 			if 0 <= index && int(index) < len(status.Partitions) {
 				s := status.Partitions[index]
 				if s.Error != "" {
@@ -84,7 +89,7 @@ func (r *request) shareStatus(ctx context.Context, name string, topic *catalog.T
 	if err != nil {
 		return queue.Status{}, err
 	}
-	return r.broker.Queues(r.namespace).Describe(ctx, sub)
+	return r.caller.Queues().Describe(ctx, sub)
 }
 
 // AlterShareGroupOffsets, v0. An offset outside a partition moves to the nearer end.
@@ -95,7 +100,7 @@ func (r *request) alterShareGroupOffsets(req *kmsg.AlterShareGroupOffsetsRequest
 	if resp.ErrorCode, resp.ErrorMessage = r.explainShareGroup(g.CheckShareIdle(ctx, true)); resp.ErrorCode != 0 {
 		return resp
 	}
-	lookup := r.broker.Lookup(r.namespace)
+	lookup := r.caller.Lookup(access.Read)
 	for _, t := range req.Topics {
 		answer := kmsg.AlterShareGroupOffsetsResponseTopic{Topic: t.Topic}
 		topic, topicErr := r.groupTopic(&lookup, topicRef{name: t.Topic})
@@ -124,7 +129,7 @@ func (r *request) deleteShareGroupOffsets(req *kmsg.DeleteShareGroupOffsetsReque
 	if resp.ErrorCode, resp.ErrorMessage = r.explainShareGroup(g.CheckShareIdle(ctx, false)); resp.ErrorCode != 0 {
 		return resp
 	}
-	lookup := r.broker.Lookup(r.namespace)
+	lookup := r.caller.Lookup(access.Read)
 	for _, t := range req.Topics {
 		answer := kmsg.DeleteShareGroupOffsetsResponseTopic{Topic: t.Topic}
 		topic, err := r.groupTopic(&lookup, topicRef{name: t.Topic})

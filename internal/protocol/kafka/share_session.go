@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/partition"
 )
@@ -76,9 +77,12 @@ func (s *shareSession) over() bool {
 // enterShare opens a session or moves it on by an epoch. The caller ends it, once
 // it has served a request that asks for that.
 func (c *conn) enterShare(group, member *string, epoch int32) (*shareSession, error) {
-	key := shareKey{c.namespace, emptyIfNull(group), emptyIfNull(member)}
+	key := shareKey{c.caller.Namespace(), emptyIfNull(group), emptyIfNull(member)}
 	if min(len(key.group), len(key.member)) == 0 || max(len(key.group), len(key.member)) > maxShareNameBytes {
 		return nil, errShareNames
+	}
+	if err := c.group(key.group).Check(access.Read); err != nil {
+		return nil, err
 	}
 	all := &c.shares
 	all.mu.Lock()
@@ -194,7 +198,7 @@ func (c *conn) leaveShare(key shareKey, leased map[shareCursor]bool) {
 	defer cancel()
 	for at := range leased {
 		// If this fails, the leases have gone with the partition, or will run out.
-		_ = c.broker.Queues(key.namespace).Leave(ctx, at.id, at.sub, key.member)
+		_ = c.caller.Queues().Leave(ctx, at.id, at.sub, key.member)
 	}
 }
 

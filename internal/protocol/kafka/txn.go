@@ -97,7 +97,7 @@ func txnProduceCode(err error, version int16) (*kerr.Error, bool) {
 	}
 }
 
-func (c *conn) txn(id string) broker.Txn { return c.broker.Txn(c.namespace, id) }
+func (c *conn) txn(id string) broker.Txn { return c.caller.Txn(id) }
 
 func (c *conn) txnContext() (context.Context, context.CancelFunc) {
 	return context.WithTimeout(c.ctx, txnPatience)

@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/group"
 )
@@ -14,7 +15,8 @@ import (
 // that, AddOffsetsToTxn must have.
 func (r *request) txnOffsetCommit(req *kmsg.TxnOffsetCommitRequest) func() kmsg.Response {
 	resp := kmsg.NewPtrTxnOffsetCommitResponse()
-	commits := offsetCommits{request: r, lookup: r.broker.Lookup(r.namespace)}
+	commits := offsetCommits{request: r, lookup: r.caller.Lookup(access.Read)}
+	commits.denied = cmp.Or(r.txn(req.TransactionalID).Check(access.Write), r.group(req.Group).Check(access.Read))
 	for _, t := range req.Topics {
 		commits.begin(topicRef{name: t.Topic, uuid: t.TopicID, byID: r.version >= 6})
 		answers := make([]kmsg.TxnOffsetCommitResponseTopicPartition, len(t.Partitions))

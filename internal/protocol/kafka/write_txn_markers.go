@@ -1,9 +1,12 @@
 package kafka
 
 import (
+	"cmp"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/txn"
 )
 
@@ -16,18 +19,19 @@ func (r *request) writeTxnMarkers(req *kmsg.WriteTxnMarkersRequest) kmsg.Respons
 	ctx, cancel := r.txnContext()
 	defer cancel()
 	resp := kmsg.NewPtrWriteTxnMarkersResponse()
-	lookup := r.broker.Lookup(r.namespace)
+	lookup := r.caller.Lookup(access.Write)
+	denied := r.caller.CheckHere(access.Alter)
 	for _, m := range req.Markers {
 		marker := kmsg.WriteTxnMarkersResponseMarker{ProducerID: m.ProducerID}
 		for _, t := range m.Topics {
 			topic, topicErr := r.dataTopic(&lookup, topicRef{name: t.Topic})
 			answer := kmsg.WriteTxnMarkersResponseMarkerTopic{Topic: t.Topic}
 			for _, index := range t.Partitions {
-				_, err := r.dataPartition(&lookup, topic, topicErr, index)
+				_, err := r.dataPartition(&lookup, topic, cmp.Or(denied, topicErr), index)
 				if err == nil && m.Committed {
 					err = errCommitMarker
 				} else if err == nil {
-					err = r.broker.AbortInPartition(ctx, r.namespace, topic, index, txn.Producer{ID: m.ProducerID, Epoch: m.ProducerEpoch})
+					err = r.caller.AbortInPartition(ctx, topic, index, txn.Producer{ID: m.ProducerID, Epoch: m.ProducerEpoch})
 				}
 				answer.Partitions = append(answer.Partitions, kmsg.WriteTxnMarkersResponseMarkerTopicPartition{Partition: index, ErrorCode: r.txnCode(err, 0)})
 			}
