@@ -65,6 +65,7 @@ func rows() []row {
 			name: "start", what: "an empty node", rounds: 3, servers: []server{theMillrace, kafkaDefault},
 			measure: measureStart, targets: []target{within(readyAfter, 0.5), within(peakMemory, 80)},
 		},
+		topicsRow(),
 		loadRow("replicated", workload("replicated"), 3, s, 4*s, logServers, beatKafka(2, 3)),
 		loadRow("replicated-latency", steady(), 9, s/2, 2*s, readable, atMost(publishP99, 0.5, kafkaSynced)),
 		{

@@ -51,6 +51,7 @@ const (
 var metrics = []metric{
 	messageRate, byteRate, transactionRate, commitP50, commitP99,
 	publishP50, publishP99, publishP999, endToEndP50, endToEndP99, endToEndP999, unsent, redelivered, cpuPerGB,
+	topicsCreated, createdAfter, servingAfter,
 	readyAfter, peakMemory, nodesEnded, waitOnKill, waitOnTerm, held, shareAfter, ledAtEnd, copiedOnDisk, copiedByCounter, longestWait,
 	drainRate, cpuPerRequest, memoryPerConnection, workTime, workCPU, takeOver,
 }

@@ -41,7 +41,7 @@ type Catalog struct {
 	Shards     *Table[ShardID, Shard]
 	Logs       *Table[ShardID, Log]
 	Ledgers    *Table[LedgerID, Ledger]
-	Topics     *Table[string, *Topic]
+	Topics     *Topics
 
 	Subscriptions *Table[string, *Subscription]
 	Patterns      *Table[string, Pattern]
@@ -64,15 +64,15 @@ type Catalog struct {
 	stop   context.CancelFunc
 	done   chan struct{}
 
-	mu             sync.RWMutex
-	revision       int64
-	changed        chan struct{}
-	err            error
-	rings          map[Class][]Shard
-	topicsByID     map[partition.TopicID]*Topic
-	nodesByDisk    map[DiskID]Node
-	unsettled      map[LedgerID]bool
-	topicObservers []func(before, after *Topic)
+	mu          sync.RWMutex
+	revision    int64
+	changed     chan struct{}
+	err         error
+	rings       map[Class][]Shard
+	nodesByDisk map[DiskID]Node
+	unsettled   map[LedgerID]bool
+	references  map[LedgerID]int // how many logs refer to each
+	ledgerNews  news[LedgerID]
 
 	subscriptionsByTopic map[partition.TopicID][]*Subscription
 
@@ -89,9 +89,9 @@ func Load(ctx context.Context, store meta.Store, logger *slog.Logger) (*Catalog,
 		done:        make(chan struct{}),
 		changed:     make(chan struct{}),
 		rings:       map[Class][]Shard{},
-		topicsByID:  map[partition.TopicID]*Topic{},
 		nodesByDisk: map[DiskID]Node{},
 		unsettled:   map[LedgerID]bool{},
+		references:  map[LedgerID]int{},
 
 		subscriptionsByTopic: map[partition.TopicID][]*Subscription{},
 	}
@@ -101,7 +101,7 @@ func Load(ctx context.Context, store meta.Store, logger *slog.Logger) (*Catalog,
 	c.Shards = newTable(c, "shards", func(s Shard) ShardID { return s.ID })
 	c.Logs = newTable(c, "logs", func(l Log) ShardID { return l.Shard })
 	c.Ledgers = newTable(c, "ledgers", func(l Ledger) LedgerID { return l.ID })
-	c.Topics = newTable(c, "topics", func(t *Topic) string { return t.Name })
+	c.Topics = newTopics(c)
 	c.Subscriptions = newTable(c, "subscriptions", (*Subscription).Key)
 	c.Patterns = newTable(c, "patterns", Pattern.Key)
 	c.classes = newTable(c, "classes", Class.String)
@@ -113,8 +113,8 @@ func Load(ctx context.Context, store meta.Store, logger *slog.Logger) (*Catalog,
 	c.addKeyTables()
 	c.Nodes.changed = c.indexNode
 	c.Ledgers.changed = c.indexLedger
+	c.Logs.changed = c.indexLog
 	c.Shards.changed = c.indexShard
-	c.Topics.changed = c.indexTopic
 	c.Subscriptions.changed = c.indexSubscription
 
 	if err := c.load(ctx); err != nil {

@@ -29,19 +29,35 @@ func (c *Catalog) PutLedger(l Ledger) meta.Op {
 	return c.Ledgers.Put(l)
 }
 
-// LedgersInUse returns every ledger, and which of them a log refers to.
+// Dead reports whether no log refers to a ledger, whose record the caller has
+// already read.
 //
-// The order of its two reads is the proof that a deletion is safe. A ledger is
-// referred to from its registration on, and never again once no log refers to
-// it. So one that was registered, and is later in no log, is dead.
-func (c *Catalog) LedgersInUse() (ledgers []Versioned[Ledger], referred map[LedgerID]bool) {
-	ledgers, referred = c.Ledgers.All(), map[LedgerID]bool{}
-	for _, log := range c.Logs.All() {
-		for _, id := range log.Value.References {
-			referred[id] = true
+// That order is the proof that a deletion is safe. A ledger is referred to from
+// its registration on, and never again once no log refers to it. So one that was
+// registered, and is later in no log, is dead.
+func (c *Catalog) Dead(l Ledger) bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.references[l.ID] == 0
+}
+
+// indexLog walks the two sorted lists together, since they differ in little.
+func (c *Catalog) indexLog(before, after Versioned[Log]) {
+	for was, now := before.Value.References, after.Value.References; len(was)+len(now) > 0; {
+		switch {
+		case len(was) == 0 || len(now) > 0 && now[0] < was[0]:
+			c.references[now[0]]++
+			now = now[1:]
+		case len(now) == 0 || was[0] < now[0]:
+			if c.references[was[0]]--; c.references[was[0]] == 0 {
+				delete(c.references, was[0])
+				c.ledgerNews.add(was[0])
+			}
+			was = was[1:]
+		default:
+			was, now = was[1:], now[1:]
 		}
 	}
-	return ledgers, referred
 }
 
 // Unsettled returns the ledgers whose records ask some disk to fetch or delete
@@ -53,6 +69,9 @@ func (c *Catalog) Unsettled() []LedgerID {
 }
 
 func (c *Catalog) indexLedger(before, after Versioned[Ledger]) {
+	if after.Exists() {
+		c.ledgerNews.add(after.Value.ID)
+	}
 	delete(c.unsettled, before.Value.ID)
 	if l := after.Value; l.State == Deleted || len(l.Filling)+len(l.Stale) > 0 {
 		c.unsettled[l.ID] = true

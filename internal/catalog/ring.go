@@ -31,7 +31,15 @@ func (c *Catalog) Locate(id partition.ID) (Shard, bool) {
 	if topic == nil {
 		return Shard{}, false
 	}
-	ring, point := c.rings[topic.Class], id.Point()
+	return locate(c.rings[topic.Class], id.Point())
+}
+
+// LocateIn is Locate for a topic in hand, even one that has since been deleted.
+func (c *Catalog) LocateIn(topic *Topic, index int32) (Shard, bool) {
+	return locate(c.Ring(topic.Class), topic.Partition(index).Point())
+}
+
+func locate(ring []Shard, point uint32) (Shard, bool) {
 	i := sort.Search(len(ring), func(i int) bool { return ring[i].Range.Last >= point })
 	if i == len(ring) {
 		return Shard{}, false

@@ -1,7 +1,7 @@
 package catalog
 
 // Values returns the cached records as they were at one revision, in no order.
-// It holds up changes for far less time than All does.
+// It costs far less than All does.
 func (t *Table[K, V]) Values() []V {
 	t.catalog.mu.RLock()
 	defer t.catalog.mu.RUnlock()

@@ -141,6 +141,8 @@ func (c *Catalog) indexSubscription(before, after Versioned[*Subscription]) {
 	if after.Exists() {
 		all = append(all, after.Value)
 		slices.SortFunc(all, func(a, b *Subscription) int { return cmp.Compare(a.ID, b.ID) })
+	} else {
+		c.Topics.news.add(topic)
 	}
 	if c.subscriptionsByTopic[topic] = all; len(all) == 0 {
 		delete(c.subscriptionsByTopic, topic)

@@ -32,7 +32,8 @@ type Table[K comparable, V any] struct {
 	// changed keeps derived indexes in step, with the catalog locked.
 	changed func(before, after Versioned[V])
 
-	rows map[string]Versioned[V] // by key, less the prefix
+	rows    map[string]Versioned[V] // by key, less the prefix
+	version uint64
 }
 
 // table is what the catalog needs of a Table of any kind.
@@ -66,17 +67,24 @@ func (t *Table[K, V]) Get(key K) Versioned[V] {
 // in ascending order.
 func (t *Table[K, V]) All() []Versioned[V] {
 	t.catalog.mu.RLock()
-	defer t.catalog.mu.RUnlock()
-	names := t.names()
-	slices.SortFunc(names, func(a, b string) int {
-		if len(a) != len(b) {
-			return len(a) - len(b)
+	names, rows := make([]string, 0, len(t.rows)), make([]Versioned[V], 0, len(t.rows))
+	for name, row := range t.rows {
+		names, rows = append(names, name), append(rows, row)
+	}
+	t.catalog.mu.RUnlock()
+	order := make([]int, len(names))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortFunc(order, func(a, b int) int {
+		if longer := len(names[a]) - len(names[b]); longer != 0 {
+			return longer
 		}
-		return strings.Compare(a, b)
+		return strings.Compare(names[a], names[b])
 	})
-	all := make([]Versioned[V], len(names))
-	for i, name := range names {
-		all[i] = t.rows[name]
+	all := make([]Versioned[V], len(rows))
+	for i, at := range order {
+		all[i] = rows[at]
 	}
 	return all
 }
@@ -86,6 +94,14 @@ func (t *Table[K, V]) Len() int {
 	t.catalog.mu.RLock()
 	defer t.catalog.mu.RUnlock()
 	return len(t.rows)
+}
+
+// Version grows whenever the cached records change, so that work which depends
+// only on some tables need not be redone for changes to the rest.
+func (t *Table[K, V]) Version() uint64 {
+	t.catalog.mu.RLock()
+	defer t.catalog.mu.RUnlock()
+	return t.version
 }
 
 // Load returns the latest record, bypassing the cache.
@@ -105,11 +121,7 @@ func (t *Table[K, V]) Is(key K, revision int64) meta.Condition {
 
 // Put returns the operation that writes value.
 func (t *Table[K, V]) Put(value V) meta.Op {
-	encoded, err := json.Marshal(value)
-	if err != nil {
-		panic(fmt.Sprintf("catalog: encode %T: %v", value, err))
-	}
-	return meta.Op{Key: t.prefix + t.name(t.keyOf(value)), Value: append([]byte{recordVersion}, encoded...)}
+	return meta.Op{Key: t.prefix + t.name(t.keyOf(value)), Value: encode(value)}
 }
 
 // Delete returns the operation that removes the record.
@@ -126,7 +138,7 @@ func (t *Table[K, V]) apply(name string, item meta.Item) error {
 	if err != nil {
 		return err
 	}
-	if after.Exists() {
+	if t.version++; after.Exists() {
 		t.rows[name] = after
 	} else {
 		delete(t.rows, name)
@@ -135,6 +147,14 @@ func (t *Table[K, V]) apply(name string, item meta.Item) error {
 		t.changed(before, after)
 	}
 	return nil
+}
+
+func encode(value any) []byte {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		panic(fmt.Sprintf("catalog: encode %T: %v", value, err))
+	}
+	return append([]byte{recordVersion}, encoded...)
 }
 
 func decode[V any](item meta.Item) (Versioned[V], error) {

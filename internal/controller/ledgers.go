@@ -25,6 +25,14 @@ type ledgerDuty struct {
 	*Controller
 	revision int64
 	passedAt time.Time
+
+	// A ledger that needed no edit needs none until it or its surroundings change.
+	// So a pass looks at the news, and at the ledgers that the last one edited.
+	news   uint64
+	edited []catalog.LedgerID
+	// These are the surroundings. homes is nil before the first pass.
+	nodes uint64
+	homes map[catalog.Class]*home
 }
 
 type edit struct {
@@ -51,12 +59,36 @@ func (d *ledgerDuty) pass(ctx context.Context, term meta.Condition) (err error) 
 	return nil
 }
 
+// candidates returns the ledgers that may need an edit.
+func (d *ledgerDuty) candidates() (ledgers []catalog.Versioned[catalog.Ledger]) {
+	ids, next, known := d.Catalog.LedgerNews(d.news)
+	nodes := d.Catalog.Nodes.Version()
+	known = known && d.homes != nil && nodes == d.nodes
+	d.news, d.nodes = next, nodes
+	for class, was := range d.homes {
+		d.homes[class] = d.home(class)
+		known = known && d.homes[class].decidesAs(was)
+	}
+	if !known {
+		d.homes = map[catalog.Class]*home{}
+		return d.Catalog.Ledgers.All()
+	}
+	ids = append(ids, d.edited...)
+	slices.Sort(ids)
+	for _, id := range slices.Compact(ids) {
+		if l := d.Catalog.Ledgers.Get(id); l.Exists() {
+			ledgers = append(ledgers, l)
+		}
+	}
+	return ledgers
+}
+
 func (d *ledgerDuty) review() (edits []edit) {
-	ledgers, referred := d.Catalog.LedgersInUse()
-	homes := map[catalog.Class]*home{}
+	ledgers := d.candidates()
+	d.edited = nil
 	for _, was := range ledgers {
 		l := was.Value
-		if !referred[l.ID] {
+		if d.Catalog.Dead(l) {
 			l.State = catalog.Deleted
 		}
 		switch l.State {
@@ -67,13 +99,13 @@ func (d *ledgerDuty) review() (edits []edit) {
 				}
 			}
 		case catalog.Sealed:
-			if homes[l.Class] == nil {
-				homes[l.Class] = d.home(l.Class)
+			if d.homes[l.Class] == nil {
+				d.homes[l.Class] = d.home(l.Class)
 			}
-			l = homes[l.Class].arrange(l)
+			l = d.homes[l.Class].arrange(l)
 		}
 		if !reflect.DeepEqual(l, was.Value) {
-			edits = append(edits, edit{was.Revision, l})
+			edits, d.edited = append(edits, edit{was.Revision, l}), append(d.edited, l.ID)
 		}
 	}
 	return edits

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/millrace-io/millrace/internal/catalog"
@@ -19,7 +20,20 @@ type home struct {
 }
 
 func (h *home) lastingOf(ids []catalog.DiskID) []ledger.Disk {
-	return slices.DeleteFunc(slices.Clone(h.disks), func(d ledger.Disk) bool { return !h.lasting[d.ID] || !slices.Contains(ids, d.ID) })
+	disks := make([]ledger.Disk, 0, len(ids))
+	for i := range h.disks {
+		if id := h.disks[i].ID; slices.Contains(ids, id) && h.lasting[id] {
+			disks = append(disks, h.disks[i])
+		}
+	}
+	return disks
+}
+
+// decidesAs reports whether arrange leaves alone the same ledgers in both, given
+// the same records of nodes. Free space only chooses among edits.
+func (h *home) decidesAs(other *home) bool {
+	return h.width == other.width && h.zones == other.zones && maps.Equal(h.lasting, other.lasting) &&
+		slices.EqualFunc(h.disks, other.disks, func(a, b ledger.Disk) bool { return a.ID == b.ID && a.Live == b.Live && a.Fit() == b.Fit() })
 }
 
 // arrange returns the ledger one step nearer to where it belongs. A replica is

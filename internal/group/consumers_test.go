@@ -102,7 +102,7 @@ func (r *rig) configure(set map[string]string) {
 
 func (r *rig) putTopic(id partition.TopicID, name string, partitions int32) *catalog.Topic {
 	topic := &catalog.Topic{ID: id, Name: name, Partitions: partitions, Class: catalog.DefaultClass}
-	_, err := r.catalog.Commit(r.t.Context(), nil, r.catalog.Topics.Put(topic))
+	err := r.catalog.Topics.Put(r.t.Context(), topic)
 	want(r.t, err, nil)
 	synctest.Wait()
 	return topic
@@ -257,7 +257,7 @@ func TestSubscriptionFollowsTopicsAsTheyComeGrowAndGo(t *testing.T) {
 				a.ack().wantAssigned(p0, p1, eu.Partition(0), eu.Partition(1))
 				again := r.putTopic(105, eu.Name, 1)
 				a.ack().ack().wantAssigned(p0, p1, again.Partition(0))
-				_, err := r.catalog.Commit(t.Context(), nil, r.catalog.Topics.Delete(orders.Name))
+				err := r.catalog.Topics.Delete(t.Context(), orders.Name)
 				want(t, err, nil)
 				synctest.Wait()
 				a.ack().wantAssigned(again.Partition(0)).leave(LeaveEpoch)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"maps"
 	"regexp"
 	"regexp/syntax"
@@ -240,13 +241,12 @@ func (d *directory) catchUp() {
 	d.changes, d.overflowed = nil, false
 	d.mu.Unlock()
 
-	all := sync.OnceValue(func() []*catalog.Topic { return append(d.catalog.Topics.Values(), catalog.InternalTopics()...) })
 	for _, p := range patterns {
 		if d.ctx.Err() != nil {
 			return
 		}
 		if p.matches == nil || overflowed {
-			d.scan(p, all())
+			d.scan(p)
 		} else {
 			d.update(p, changes)
 		}
@@ -257,12 +257,16 @@ func (p *pattern) accepts(t *catalog.Topic) bool {
 	return (t.Internal() || strings.HasPrefix(t.Name, p.prefix)) && p.regexp.MatchString(t.ShortName())
 }
 
-func (d *directory) scan(p *pattern, topics []*catalog.Topic) {
+// scan looks only at the topics that begin as the pattern does.
+func (d *directory) scan(p *pattern) {
 	matches, sum := map[partition.TopicID]*catalog.Topic{}, extent{}
-	for _, t := range topics {
-		if p.accepts(t) {
-			matches[t.ID] = t
-			sum.add(t, 1)
+	literal, _ := p.regexp.LiteralPrefix()
+	for _, topics := range []iter.Seq[*catalog.Topic]{d.catalog.Topics.Ascend(p.prefix+literal, ""), slices.Values(catalog.InternalTopics())} {
+		for t := range topics {
+			if p.accepts(t) {
+				matches[t.ID] = t
+				sum.add(t, 1)
+			}
 		}
 	}
 	d.mu.Lock()

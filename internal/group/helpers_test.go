@@ -153,7 +153,7 @@ func run(t *testing.T, test func(t *testing.T, r *rig)) {
 		want(t, err, nil)
 		defer c.Close()
 		want(t, c.EnsureRing(t.Context(), catalog.DefaultClass, []catalog.NodeID{1}), nil)
-		_, err = c.Commit(t.Context(), nil, c.Topics.Put(orders), c.Topics.Put(refunds))
+		err = c.Topics.Put(t.Context(), orders, refunds)
 		want(t, err, nil)
 
 		r := &rig{t: t, table: &table{rows: map[partition.ID]map[string][]byte{}}}

@@ -158,13 +158,13 @@ func TestDeletedTopicsOffsetsAndThenTheirGroupAreReclaimed(t *testing.T) {
 		r.commit(a, 1, p0, 1).want(nil)
 		r.commit(a, 1, refunds.Partition(0), 2).want(nil)
 
-		_, err := r.catalog.Commit(t.Context(), nil, r.catalog.Topics.Delete(orders.Name))
+		err := r.catalog.Topics.Delete(t.Context(), orders.Name)
 		want(t, err, nil)
 		time.Sleep(3*sweepInterval + time.Second)
 		r.wantOffset(p0, NoOffset)
 		r.wantOffset(refunds.Partition(0), 2)
 
-		_, err = r.catalog.Commit(t.Context(), nil, r.catalog.Topics.Delete(refunds.Name))
+		err = r.catalog.Topics.Delete(t.Context(), refunds.Name)
 		want(t, err, nil)
 		time.Sleep(3 * sweepInterval)
 		equal(t, "rows left", r.table.rowCount(), 0)

@@ -107,8 +107,8 @@ func (d *Directory) openHome(ctx context.Context, home roster.Home, disk store.I
 	}
 	defer m.Close()
 	d.MetadataRevision, d.Topics, d.lengths = m.Revision, map[partition.TopicID]string{}, map[catalog.LedgerID]int64{}
-	for _, t := range m.Topics.All() {
-		d.Topics[t.Value.ID] = t.Value.Name
+	for t := range m.Topics.Ascend("", "") {
+		d.Topics[t.ID] = t.Name
 	}
 	for _, l := range m.Ledgers.All() {
 		if l.Value.State == catalog.Sealed && l.Value.On(disk.Disk) {

@@ -81,8 +81,16 @@ func (o *Operator) describeLoss(l loss) api.Loss {
 	return api.Loss{Steps: l.steps, Topics: len(o.topicsOf(l.classes)), Token: fmt.Sprintf("%x", sum[:8])}
 }
 
-func (o *Operator) topicsOf(classes map[catalog.Class]bool) []catalog.Versioned[*catalog.Topic] {
-	return slices.DeleteFunc(o.catalog.Topics.All(), func(t catalog.Versioned[*catalog.Topic]) bool { return !classes[t.Value.Class] })
+func (o *Operator) topicsOf(classes map[catalog.Class]bool) (topics []*catalog.Topic) {
+	if len(classes) == 0 {
+		return nil
+	}
+	for topic := range o.catalog.Topics.Ascend("", "") {
+		if classes[topic.Class] {
+			topics = append(topics, topic)
+		}
+	}
+	return topics
 }
 
 // Loss describes what AcceptLoss would give up.
@@ -121,24 +129,20 @@ func (o *Operator) AcceptLoss(ctx context.Context, token string) (api.Loss, erro
 }
 
 func (o *Operator) raiseFloors(ctx context.Context, classes map[catalog.Class]bool) error {
-	cat := o.catalog
-	for topics := range slices.Chunk(o.topicsOf(classes), meta.MaxOps/2) {
-		for err := meta.ErrConflict; err != nil; {
-			var conditions []meta.Condition
-			var ops []meta.Op
-			for _, was := range topics {
-				if now := cat.Topics.Get(was.Value.Name); now.Exists() && now.Value.ID == was.Value.ID {
-					raised := *now.Value
-					raised.OffsetFloor += catalog.OffsetStep
-					conditions, ops = append(conditions, cat.Topics.Is(raised.Name, now.Revision)), append(ops, cat.Topics.Put(&raised))
-				}
+	topics := o.topicsOf(classes)
+	slices.SortFunc(topics, catalog.ByID)
+	edits := make([]*catalog.TopicEdit, len(topics))
+	for i, was := range topics {
+		edits[i] = &catalog.TopicEdit{Name: was.Name, Plan: func(now *catalog.Topic) (*catalog.Topic, error) {
+			if now == nil || now.ID != was.ID {
+				return now, nil
 			}
-			if _, err = cat.Commit(ctx, conditions, ops...); err != nil && !errors.Is(err, meta.ErrConflict) {
-				return err
-			}
-		}
+			raised := *now
+			raised.OffsetFloor += catalog.OffsetStep
+			return &raised, nil
+		}}
 	}
-	return nil
+	return o.catalog.Topics.EditAll(ctx, edits...)
 }
 
 // grant resets shards first, in one transaction, since a shard that keeps failing

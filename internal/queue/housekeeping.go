@@ -16,12 +16,15 @@ const houseInterval = 500 * time.Millisecond
 // data waits on what their subscriptions have settled.
 type housekeeper struct {
 	*Engine
-	// done is the catalog revision for which nothing is left to do.
-	done int64
+	// done is the state of the catalog for which nothing is left to do.
+	done versions
 	news *partition.Watcher
 	// watched is this node's partitions of that last kind, as each was when loaded.
 	watched map[partition.ID]standing
 }
+
+// versions is those of the tables that the housekeeper's work depends on.
+type versions struct{ topics, subscriptions, patterns, shards uint64 }
 
 type standing struct {
 	topic *catalog.Topic
@@ -39,9 +42,10 @@ func (e *Engine) keepHouse() {
 	for sleep(e.life, houseInterval) == nil {
 		e.clock.Trusted() // which has it follow the wall clock, unless that has jumped
 		ctx, cancel := context.WithTimeout(e.life, callTime)
-		if revision := e.config.Catalog.Revision(); revision != h.done {
-			if err := errors.Join(h.applyPatterns(ctx), h.deleteOrphans(ctx), h.watchBacklogs(ctx)); err == nil {
-				h.done = revision
+		cat := e.config.Catalog
+		if now := (versions{cat.Topics.Version(), cat.Subscriptions.Version(), cat.Patterns.Version(), cat.Shards.Version()}); now != h.done {
+			if err := errors.Join(h.applyPatterns(ctx, now), h.deleteOrphans(ctx), h.watchBacklogs(ctx)); err == nil {
+				h.done = now
 			} else if e.life.Err() == nil {
 				e.config.Logger.Debug("subscriptions' housekeeping will be tried again", "error", err)
 			}
@@ -62,18 +66,24 @@ func (h *housekeeper) mine(id partition.ID) bool {
 	return placed && shard.Owner == h.config.Router.Self()
 }
 
-func (h *housekeeper) applyPatterns(ctx context.Context) (err error) {
+// applyPatterns looks only at the topics that have changed, unless the patterns
+// have, or this node may have been given others.
+func (h *housekeeper) applyPatterns(ctx context.Context, now versions) (err error) {
 	cat := h.config.Catalog
-	if cat.Patterns.Len() == 0 {
-		return nil
-	}
-	topics := cat.Topics.All()
 	for _, p := range cat.Patterns.All() {
-		matches, invalid := Matcher(p.Value.Namespace, p.Value.Expression)
-		for _, topic := range topics {
-			id := topic.Value.Partition(0)
-			if invalid == nil && matches(topic.Value) && h.mine(id) && !cat.Subscriptions.Get(catalog.SubscriptionKey(id.Topic, p.Value.Name)).Exists() {
-				err = errors.Join(err, h.extend(ctx, p, topic))
+		matcher, invalid := NewMatcher(p.Value.Namespace, p.Value.Expression)
+		if invalid != nil {
+			continue
+		}
+		topics := matcher.Since(cat, h.done.topics)
+		if now.patterns != h.done.patterns || now.shards != h.done.shards {
+			topics = matcher.All(cat)
+		}
+		for topic := range topics {
+			if h.mine(topic.Partition(0)) && !cat.Subscriptions.Get(catalog.SubscriptionKey(topic.ID, p.Value.Name)).Exists() {
+				if err = errors.Join(err, h.extend(ctx, p, topic)); ctx.Err() != nil {
+					return errors.Join(err, ctx.Err())
+				}
 			}
 		}
 	}

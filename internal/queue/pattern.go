@@ -5,37 +5,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/meta"
 )
 
-const maxExpressionBytes = 1000
-
-// Matcher returns a test of whether a topic is in a namespace, and its whole short
-// name matches a regular expression.
-func Matcher(namespace, expression string) (func(*catalog.Topic) bool, error) {
-	if expression == "" || len(expression) > maxExpressionBytes {
-		return nil, fmt.Errorf("%w: a pattern has 1 to %d bytes", ErrInvalid, maxExpressionBytes)
-	}
-	compiled, err := regexp.Compile(expression)
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
-	}
-	compiled.Longest()
-	return func(topic *catalog.Topic) bool {
-		return namespaceOf(topic) == namespace && compiled.FindString(topic.ShortName()) == topic.ShortName()
-	}, nil
-}
-
 // CreatePattern subscribes to the topics that match now, from the pattern's start,
 // and has later ones subscribed to from theirs. It leaves alone a topic that has a
 // subscription of its name.
 func (e *Engine) CreatePattern(ctx context.Context, p catalog.Pattern) (err error) {
 	cat := e.config.Catalog
-	matches, badPattern := Matcher(p.Namespace, p.Expression)
+	matcher, badPattern := NewMatcher(p.Namespace, p.Expression)
 	p.Terms, err = CheckTerms(p.Terms)
 	if err = cmp.Or(CheckName(p.Name), badPattern, err); err != nil {
 		return err
@@ -46,24 +28,21 @@ func (e *Engine) CreatePattern(ctx context.Context, p catalog.Pattern) (err erro
 	} else if err != nil {
 		return unavailable(err)
 	}
-	topics := cat.Topics.All()
+	topics := slices.Collect(matcher.All(cat))
 	return inParallel(len(topics), func(i int) error {
-		if !matches(topics[i].Value) {
-			return nil
-		}
 		return e.extend(ctx, catalog.Versioned[catalog.Pattern]{Value: p, Revision: revision}, topics[i])
 	})
 }
 
 // extend gives a matching topic its subscription, unless the pattern has gone.
-func (e *Engine) extend(ctx context.Context, p catalog.Versioned[catalog.Pattern], topic catalog.Versioned[*catalog.Topic]) error {
-	if name := topic.Value.ShortName(); strings.HasPrefix(name, DeadLetterPrefix) || name == p.Value.DeadLetter {
+func (e *Engine) extend(ctx context.Context, p catalog.Versioned[catalog.Pattern], topic *catalog.Topic) error {
+	if name := topic.ShortName(); strings.HasPrefix(name, DeadLetterPrefix) || name == p.Value.DeadLetter {
 		return nil // or a message that always fails would go round for ever
 	}
 	cat := e.config.Catalog
-	sub := &catalog.Subscription{Topic: topic.Value.ID, Name: p.Value.Name, Terms: p.Value.Terms, Pattern: p.Value.Expression}
-	if topic.Revision < p.Revision {
-		sub.Partitions = topic.Value.Partitions
+	sub := &catalog.Subscription{Topic: topic.ID, Name: p.Value.Name, Terms: p.Value.Terms, Pattern: p.Value.Expression}
+	if topic.Revision() < p.Revision {
+		sub.Partitions = topic.Partitions
 	}
 	if existing := cat.Subscriptions.Get(sub.Key()); !existing.Exists() {
 		if _, err := e.create(ctx, sub, cat.Patterns.Is(p.Value.Key(), p.Revision)); !errors.Is(err, ErrExists) {
@@ -107,9 +86,5 @@ func (e *Engine) patternOf(sub *catalog.Subscription) (p catalog.Pattern, ok boo
 	if topic == nil || sub.Pattern == "" {
 		return p, false
 	}
-	return catalog.Pattern{Namespace: namespaceOf(topic), Name: sub.Name, Expression: sub.Pattern}, true
-}
-
-func namespaceOf(topic *catalog.Topic) string {
-	return strings.TrimSuffix(topic.Name, "/"+topic.ShortName())
+	return catalog.Pattern{Namespace: topic.Namespace(), Name: sub.Name, Expression: sub.Pattern}, true
 }

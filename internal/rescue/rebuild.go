@@ -104,8 +104,8 @@ func (p *Plan) mayTrail(r *replica) bool {
 // topics returns the copy's topics, and one for each other that has messages.
 func (p *Plan) topics(ledgers map[catalog.LedgerID]catalog.Ledger) []*catalog.Topic {
 	byID := map[partition.TopicID]*catalog.Topic{}
-	for _, t := range p.metadata.Topics.All() {
-		topic := *t.Value
+	for t := range p.metadata.Topics.Ascend("", "") {
+		topic := *t
 		byID[topic.ID] = &topic
 	}
 	// A copy that has a ledger's seal is newer than every topic in that ledger.
@@ -223,13 +223,10 @@ func (p *Plan) write(ctx context.Context, stretches []stretch, ledgers map[catal
 		}
 		ops = append(ops, cat.Ledgers.Put(l))
 	}
-	for _, t := range topics {
-		ops = append(ops, cat.Topics.Put(t))
-	}
 	for _, op := range ops {
 		if _, err := p.metadata.Store.Txn(ctx, nil, op); err != nil {
 			return err
 		}
 	}
-	return nil
+	return cat.Topics.Put(ctx, slices.SortedFunc(slices.Values(topics), catalog.ByID)...)
 }

@@ -31,6 +31,8 @@ type description struct {
 	Position frame.Address `json:"position"`
 	Files    state.Files   `json:"files"`
 	Usage    usage         `json:"usage"`
+	// InUse is how many partitions were in memory.
+	InUse int `json:"inUse,omitempty"`
 }
 
 // checkpoint saves the state table, and lets go of every ledger that neither it
@@ -54,9 +56,12 @@ func (s *Shard) checkpoint(ctx context.Context) error {
 		return err
 	}
 	defer side.Close()
+	s.mu.Lock()
+	inUse := len(s.parts)
+	s.mu.Unlock()
 	write := func(r io.Reader) (catalog.Blob, error) { return side.WriteBlob(ctx, r, key) }
 	err = s.table.Save(write, func(files state.Files) error {
-		text, err := json.Marshal(description{checkpointVersion, s.clock.NowMillis(), s.clock.PauseLeft(), at, files, s.upkeep.usage})
+		text, err := json.Marshal(description{checkpointVersion, s.clock.NowMillis(), s.clock.PauseLeft(), at, files, s.upkeep.usage, inUse})
 		if err != nil {
 			return err
 		}
@@ -97,10 +102,15 @@ func (s *Shard) restore(ctx context.Context) (err error) {
 		}
 	}
 	s.upkeep.usage = saved.Usage
-	if s.table, err = s.openTable(saved); err != nil || len(checkpoints) < 2 {
+	switch s.table, err = s.openTable(saved); {
+	case err != nil:
 		return err
+	case len(checkpoints) > 1:
+		return s.absorb(ctx, checkpoints[1])
+	case saved.InUse >= preloadParts:
+		return s.preload(ctx)
 	}
-	return s.absorb(ctx, checkpoints[1])
+	return nil
 }
 
 func (s *Shard) describe(ctx context.Context, c catalog.Checkpoint) (d description, err error) {

@@ -6,8 +6,18 @@ import (
 	"github.com/millrace-io/millrace/internal/frame"
 )
 
-// flushBytes is how much state in memory makes a flush due.
-const flushBytes = 4 << 20
+const (
+	// flushBytes is how much state in memory makes a flush due.
+	flushBytes = 4 << 20
+	// A flush writes about three rows for each partition, however little it has.
+	// So each of up to maxPatientParts may first gather this much more.
+	partPatienceBytes, maxPatientParts = 4 * spanBytes, 200_000
+)
+
+// flushDue needs s.mu.
+func (s *Shard) flushDue() bool {
+	return s.unflushed > flushBytes+min(len(s.dirty), maxPatientParts)*partPatienceBytes
+}
 
 // snapshot is what one partition has that the table lacks.
 type snapshot struct {
@@ -34,7 +44,8 @@ func (s *Shard) flush() (frame.Address, error) {
 	}
 	err := s.write(func(c changes) error {
 		var value []byte
-		for _, snap := range snapshots {
+		for _, i := range inKeyOrder(snapshots) {
+			snap := &snapshots[uint32(i)]
 			id := snap.part.id
 			value = snap.head.encode(value[:0])
 			c.set(rowKey(id, rowHead), value)
@@ -84,11 +95,22 @@ func (s *Shard) flush() (frame.Address, error) {
 	return at, nil
 }
 
+// inKeyOrder returns each snapshot's index below its ring point, sorted. The table
+// takes rows much faster when they come in about its own order.
+func inKeyOrder(snapshots []snapshot) []uint64 {
+	order := make([]uint64, len(snapshots))
+	for i := range snapshots {
+		order[i] = uint64(snapshots[i].part.id.Point())<<32 | uint64(i)
+	}
+	slices.Sort(order)
+	return order
+}
+
 func (s *Shard) snapshot() ([]snapshot, frame.Address) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	snapshots := make([]snapshot, len(s.dirty))
-	var producers []producerSnapshot
+	producers := make([]producerSnapshot, 0, len(s.dirty))
 	for i, p := range s.dirty {
 		first := len(producers)
 		for id, pr := range p.producers {

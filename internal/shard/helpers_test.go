@@ -27,6 +27,7 @@ import (
 type rig struct {
 	*Shard
 	t      testing.TB
+	meta   *meta.Memory
 	config Config
 	topics partition.TopicID
 }
@@ -40,7 +41,8 @@ func must[T any](value T, err error) T {
 
 func newRig(t testing.TB, tuning Tuning) *rig {
 	ctx, logger := t.Context(), slog.New(slog.DiscardHandler)
-	cat := must(catalog.Load(ctx, meta.NewMemory(), logger))
+	metadata := meta.NewMemory()
+	cat := must(catalog.Load(ctx, metadata, logger))
 	t.Cleanup(cat.Close)
 	s := must(store.Load(store.Config{Dir: must(disk.OpenDir(t.TempDir())), Cluster: 1, Logger: logger}))
 	t.Cleanup(func() { _ = s.Close() })
@@ -51,7 +53,7 @@ func newRig(t testing.TB, tuning Tuning) *rig {
 		cat.Logs.Put(catalog.Log{Shard: 1})))
 	budget, cache := memory.NewBudget(16<<20), pebble.NewCache(8<<20)
 	t.Cleanup(cache.Unref)
-	r := &rig{t: t, topics: catalog.FirstTopicID, config: Config{
+	r := &rig{t: t, meta: metadata, topics: catalog.FirstTopicID, config: Config{
 		Catalog: cat, Tail: NewTail(budget.Tail), Reads: budget.Reads, Cache: cache, Watchers: &partition.Watchers{},
 		Compacting: make(chan struct{}, 1), Logger: logger, Metrics: NewMetrics(nil), Tuning: tuning,
 		Ledgers: ledger.New(ledger.Config{
@@ -81,7 +83,9 @@ func (r *rig) newPartition(settings map[string]string) partition.ID {
 	r.topics++
 	topic := &catalog.Topic{ID: r.topics, Partitions: 1, Class: catalog.DefaultClass, Settings: settings}
 	topic.Name = topic.Partition(0).String()
-	must(r.config.Catalog.Commit(r.t.Context(), nil, r.config.Catalog.Topics.Put(topic)))
+	if err := r.config.Catalog.Topics.Put(r.t.Context(), topic); err != nil {
+		r.t.Fatal(err)
+	}
 	return topic.Partition(0)
 }
 

@@ -49,7 +49,7 @@ func (s *Shard) load(id partition.ID, producerID int64) (*part, *producer, error
 		}
 		evictions := s.evictions
 		s.mu.Unlock()
-		stored, storedProducer, err := s.readPart(id, p == nil, producerID)
+		stored, storedProducer, err := s.readPart(s.get, id, p == nil, producerID)
 		s.tableUsers.Done()
 		s.mu.Lock()
 		if err != nil {
@@ -68,7 +68,7 @@ func (s *Shard) load(id partition.ID, producerID int64) (*part, *producer, error
 	}
 }
 
-func (s *Shard) readPart(id partition.ID, withHead bool, producerID int64) (p *part, w window, err error) {
+func (s *Shard) readPart(get func(key []byte, use func([]byte)) error, id partition.ID, withHead bool, producerID int64) (p *part, w window, err error) {
 	if withHead {
 		topic := s.config.Catalog.TopicByID(id.Topic)
 		if topic == nil {
@@ -76,13 +76,13 @@ func (s *Shard) readPart(id partition.ID, withHead bool, producerID int64) (p *p
 		}
 		start, floor := s.origin(topic)
 		p = &part{id: id, head: head{start: start, end: start, peakTimestamp: math.MinInt64}}
-		if err := s.get(rowKey(id, rowHead), func(b []byte) { p.head = decodeHead(b) }); err != nil {
+		if err := get(rowKey(id, rowHead), func(b []byte) { p.head = decodeHead(b) }); err != nil {
 			return nil, w, err
 		}
 		p.next = max(p.end, floor)
 	}
 	if producerID >= 0 {
-		err = s.get(numberedKey(id, rowProducer, producerID), func(b []byte) { w = decodeWindow(b) })
+		err = get(numberedKey(id, rowProducer, producerID), func(b []byte) { w = decodeWindow(b) })
 	}
 	return p, w, err
 }

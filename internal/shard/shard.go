@@ -160,7 +160,7 @@ func (s *Shard) replay(ctx context.Context) error {
 			s.apply(p, e, at)
 			p.catchUp(e.producerID())
 		}
-		full := s.unflushed > flushBytes
+		full := s.flushDue()
 		s.mu.Unlock()
 		if errors.Is(err, partition.ErrDeleted) {
 			return nil

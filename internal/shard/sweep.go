@@ -15,11 +15,18 @@ const (
 	// sweepPartitions and sweepRows bound one step, whatever the shard holds.
 	sweepPartitions = 2000
 	sweepRows       = 4000
+	// maxStaleSteps is how many steps may pass without a flush.
+	maxStaleSteps = 15
 )
 
 type sweep struct {
 	// from is the key at which the next step starts.
 	from []byte
+	// hurry is set while steps find plenty to delete. The next then comes a tick later,
+	// so the pace follows the work and not the number of partitions.
+	hurry bool
+	// stale counts the steps since one flushed.
+	stale int
 	// producers is set for the occasional round that expires producers too.
 	producers   bool
 	producersAt time.Time
@@ -36,10 +43,11 @@ type verdict struct {
 // are no longer the shard's. A trim is logged, and takes effect when committed.
 // Removing the rows that it made dead is only bookkeeping.
 func (s *Shard) sweepStep() error {
-	if _, err := s.flush(); err != nil {
+	sw := &s.upkeep.sweep
+	sw.hurry = false
+	if err := s.flushToSweep(); err != nil {
 		return err
 	}
-	sw := &s.upkeep.sweep
 	if sw.from == nil {
 		if sw.producers = time.Since(sw.producersAt) > s.config.Tuning.ProducerExpiry/24; sw.producers {
 			sw.producersAt = time.Now()
@@ -55,11 +63,13 @@ func (s *Shard) sweepStep() error {
 	}
 	sw.now = now
 	var trims, prunes []verdict
+	removed := 0
 	for _, v := range views {
 		if !s.holds(v.id) {
 			if err := s.remove(v.id); err != nil {
 				return err
 			}
+			removed++
 			continue
 		}
 		t, prune, err := s.judge(v, now)
@@ -76,6 +86,7 @@ func (s *Shard) sweepStep() error {
 			return err
 		}
 	}
+	sw.hurry = sw.from != nil && removed+len(prunes) >= sweepPartitions/4
 	if len(prunes) == 0 {
 		return nil
 	}
@@ -90,6 +101,23 @@ func (s *Shard) sweepStep() error {
 	})
 }
 
+// flushToSweep lets the sweep see the latest batches, unless that would cost far
+// more than the step itself. Those that it does not see are only deleted later.
+func (s *Shard) flushToSweep() error {
+	sw := &s.upkeep.sweep
+	s.mu.Lock()
+	costly := len(s.dirty) > 2*sweepPartitions
+	s.mu.Unlock()
+	if sw.stale++; costly && sw.stale < maxStaleSteps {
+		return nil
+	}
+	sw.stale = 0
+	_, err := s.flush()
+	return err
+}
+
+// nextHeads takes a head from memory if the table's is behind, since that one may
+// count bytes that have left the index.
 func (s *Shard) nextHeads() (views []view, err error) {
 	sw := &s.upkeep.sweep
 	rows, err := s.table.NewIter(&pebble.IterOptions{LowerBound: sw.from})
@@ -109,6 +137,13 @@ func (s *Shard) nextHeads() (views []view, err error) {
 		views = append(views, v)
 		ok = rows.SeekGE(rowKey(v.id, rowsEnd))
 	}
+	s.mu.Lock()
+	for i := range views {
+		if p := s.parts[views[i].id]; p != nil && p.dirty {
+			views[i].head = p.head
+		}
+	}
+	s.mu.Unlock()
 	return views, rows.Close()
 }
 

@@ -99,7 +99,7 @@ func (s *Shard) step(ctx context.Context) error {
 	}
 
 	due := s.tailBytes() >= cmp.Or(s.config.Tuning.CheckpointBytes, limitBytes/2) || unsaved >= unsavedTableBytes
-	if time.Since(u.sweptAt) >= s.config.Tuning.SweepInterval {
+	if u.sweep.hurry || time.Since(u.sweptAt) >= s.config.Tuning.SweepInterval {
 		u.sweptAt = time.Now()
 		if err := s.sweepStep(); err != nil {
 			s.logger.Warn("retention will be tried again", "error", err)
@@ -121,7 +121,7 @@ func (s *Shard) step(ctx context.Context) error {
 		return s.checkpoint(life)
 	}
 	s.mu.Lock()
-	full := s.unflushed > flushBytes
+	full := s.flushDue()
 	s.mu.Unlock()
 	if full {
 		_, err := s.flush()

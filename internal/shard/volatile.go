@@ -13,9 +13,9 @@ import (
 type Volatile struct {
 	// Floor is above every offset that an earlier tenure has used.
 	Floor int64
-	// Earlier is the topics that an earlier tenure may have served. Their
-	// partitions start at Floor, and all others at 0.
-	Earlier map[partition.TopicID]bool
+	// FirstNew is the lowest id of a topic that no earlier tenure can have served.
+	// The partitions of those below it start at Floor, and all others at 0.
+	FirstNew partition.TopicID
 }
 
 var errOffsetsSpent = errors.New("a partition has used all the offsets of this tenure")
@@ -26,7 +26,7 @@ func (s *Shard) origin(topic *catalog.Topic) (start, floor int64) {
 	switch v := s.config.Volatile; {
 	case v == nil:
 		return 0, topic.OffsetFloor
-	case v.Earlier[topic.ID]:
+	case topic.ID < v.FirstNew:
 		return v.Floor, v.Floor
 	}
 	return 0, 0

@@ -100,7 +100,7 @@ func TestOnlyTheCatalogSaysThatATopicIsDeleted(t *testing.T) {
 		r.wantState(Committing)
 
 		c := r.config.Catalog
-		_, err := c.Commit(t.Context(), nil, c.Topics.Delete(refunds.Name))
+		err := c.Topics.Delete(t.Context(), refunds.Name)
 		want(t, err, nil)
 		r.sleep(time.Second)
 		r.wantState(Committed)

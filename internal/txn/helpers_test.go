@@ -140,7 +140,7 @@ func run(t *testing.T, config Config, test func(t *testing.T, r *rig)) {
 		want(t, err, nil)
 		defer c.Close()
 		want(t, c.EnsureRing(t.Context(), catalog.DefaultClass, []catalog.NodeID{1}), nil)
-		_, err = c.Commit(t.Context(), nil, c.Topics.Put(orders), c.Topics.Put(refunds))
+		err = c.Topics.Put(t.Context(), orders, refunds)
 		want(t, err, nil)
 
 		n := &node{rows: map[partition.ID]map[string][]byte{}, markers: map[partition.ID][]partition.Marker{}, refusing: map[partition.TopicID]error{}}

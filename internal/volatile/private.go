@@ -85,9 +85,8 @@ func (p *private) collect(ctx context.Context) {
 	cat := p.catalog
 	for ctx.Err() == nil {
 		changed := cat.Changed()
-		ledgers, referred := cat.LedgersInUse()
-		for _, l := range ledgers {
-			if referred[l.Value.ID] || l.Value.State == catalog.Deleted {
+		for _, l := range cat.Ledgers.All() {
+			if !cat.Dead(l.Value) || l.Value.State == catalog.Deleted {
 				continue
 			}
 			l.Value.State = catalog.Deleted

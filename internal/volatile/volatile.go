@@ -24,7 +24,6 @@ import (
 	"github.com/millrace-io/millrace/internal/disk"
 	"github.com/millrace-io/millrace/internal/ledger"
 	"github.com/millrace-io/millrace/internal/meta"
-	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/shard"
 )
 
@@ -122,7 +121,7 @@ func (s *Storage) Open(ctx context.Context, config shard.Config, id catalog.Shar
 		p.remove(id)
 		return nil, err
 	}
-	if len(offsets.Earlier) > 0 {
+	if offsets.FirstNew > 0 {
 		s.config.Logger.Info("partitions with durability=memory start empty here", "shard", id, "offset", offsets.Floor)
 	}
 	return t, nil
@@ -151,13 +150,9 @@ func (s *Storage) claim(ctx context.Context, cat *catalog.Catalog, id catalog.Sh
 	if now.Revision, err = cat.Commit(ctx, []meta.Condition{cat.Shards.Is(id, was.Revision)}, cat.Shards.Put(now.Value)); err != nil {
 		return now, nil, fmt.Errorf("raise the epoch: %w", err)
 	}
-	offsets := &shard.Volatile{Floor: int64(number) * catalog.OffsetStep, Earlier: map[partition.TopicID]bool{}}
+	offsets := &shard.Volatile{Floor: int64(number) * catalog.OffsetStep}
 	if was.Value.Epoch > 0 {
-		for _, topic := range cat.Topics.All() {
-			if topic.Value.Class == was.Value.Class {
-				offsets.Earlier[topic.Value.ID] = true
-			}
-		}
+		offsets.FirstNew = cat.Topics.NextID()
 	}
 	return now, offsets, nil
 }

@@ -82,12 +82,12 @@ func (w *world) addTopic(t *topic) {
 	t.Name = fmt.Sprintf("%s/topic%d", namespace, t.ID)
 	w.topics = append(w.topics, t)
 	w.mu.Unlock()
-	w.commit(w.catalog.Topics.Put(t.Topic))
+	w.must(w.catalog.Topics.Put(w.ctx, t.Topic))
 }
 
 func (w *world) deleteTopic(t *topic) {
 	t.deleted.Store(true)
-	w.commit(w.catalog.Topics.Delete(t.Name))
+	w.must(w.catalog.Topics.Delete(w.ctx, t.Name))
 }
 
 // client stays with a partition's owner until that fails it, as real ones do, so

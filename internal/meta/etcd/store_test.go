@@ -38,7 +38,7 @@ func must[V any](v V, err error) V {
 
 func put(key, value string) meta.Op { return meta.Op{Key: key, Value: []byte(value)} }
 
-func found(t *testing.T, dir string) (*etcd.Member, string) {
+func found(t testing.TB, dir string) (*etcd.Member, string) {
 	l := must(net.Listen("tcp", "127.0.0.1:0"))
 	m := must(etcd.Found(etcd.MemberConfig{Dir: dir, Cluster: cluster, Addr: l.Addr().String(), Logger: quiet}, func(uint64) error { return nil }))
 	server := rpc.NewServer(cluster, quiet)
@@ -49,7 +49,7 @@ func found(t *testing.T, dir string) (*etcd.Member, string) {
 	return m, l.Addr().String()
 }
 
-func newStore(t *testing.T, prefix string, local *etcd.Member, endpoints ...string) *etcd.Store {
+func newStore(t testing.TB, prefix string, local *etcd.Member, endpoints ...string) *etcd.Store {
 	s := etcd.NewStore(etcd.StoreConfig{Prefix: prefix, Cluster: cluster, Logger: quiet})
 	t.Cleanup(s.Close)
 	s.SetLocal(local)
