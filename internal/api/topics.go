@@ -42,6 +42,9 @@ type TopicPage struct {
 	Topics []Topic `json:"topics"`
 	// Next, unless this is the last page, is the `after` that gets the next.
 	Next string `json:"next,omitempty"`
+	// Total is how many topics the namespace has, whatever was asked for. It is
+	// left out if it is zero, or if the caller may not describe them all.
+	Total int `json:"total,omitempty"`
 }
 
 // NewTopic asks for a topic. What is left out takes the server's default.
@@ -107,7 +110,13 @@ func dryRunQuery(dryRun bool) string {
 
 // Topics returns a page of the topics whose names begin with prefix.
 func (c *Client) Topics(ctx context.Context, prefix, after string) (TopicPage, error) {
-	query := url.Values{"prefix": {prefix}, "after": {after}}
+	return c.SearchTopics(ctx, prefix, "", after)
+}
+
+// SearchTopics is Topics for those whose names also have contains in them, in
+// either case. A page before the last may be empty.
+func (c *Client) SearchTopics(ctx context.Context, prefix, contains, after string) (TopicPage, error) {
+	query := url.Values{"prefix": {prefix}, "contains": {contains}, "after": {after}}
 	return call[TopicPage](ctx, c, http.MethodGet, c.topicsPath()+"?"+query.Encode(), nil)
 }
 

@@ -99,6 +99,19 @@ func (l *auditLog) add(e access.Event, now time.Time) (kept bool) {
 	return true
 }
 
+// awaitRoom holds back a caller that makes changes by the thousand, so that they
+// do not crowd each other out. It gives up when the audit topic seems stuck.
+func (l *auditLog) awaitRoom(ctx context.Context) {
+	for began := time.Now(); ctx.Err() == nil && time.Since(began) < auditPatience; time.Sleep(auditRest / 10) {
+		l.mu.Lock()
+		n := len(l.waiting[changePartition])
+		l.mu.Unlock()
+		if n <= maxWaitingEvents/2 {
+			return
+		}
+	}
+}
+
 // admit keeps one noisy client from hiding the others.
 func (l *auditLog) admit(e access.Event, now time.Time) bool {
 	if now.Unix() != l.second {

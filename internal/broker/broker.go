@@ -21,6 +21,7 @@ import (
 	"github.com/millrace-io/millrace/internal/memory"
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/queue"
+	"github.com/millrace-io/millrace/internal/route"
 	"github.com/millrace-io/millrace/internal/rpc"
 	"github.com/millrace-io/millrace/internal/temporary"
 	"github.com/millrace-io/millrace/internal/txn"
@@ -33,11 +34,15 @@ type Router interface {
 	Brokers() []catalog.Node
 	Live(catalog.NodeID) bool
 	EnsureRing(context.Context, catalog.Class) error
+	BoundsProved(context.Context, partition.ID, *Proofs) (partition.Bounds, error)
 	BoundsAnywhere(context.Context, []partition.ID) ([]partition.Bounds, []error)
 	OffsetAtAnywhere(ctx context.Context, id partition.ID, timestamp int64) (partition.Position, error)
 	TrimAnywhere(ctx context.Context, id partition.ID, offset int64) (partition.Bounds, error)
 	ProducersAnywhere(context.Context, partition.ID) ([]partition.Producer, error)
 }
+
+// Proofs lets the partitions of one request share their shards' proofs of ownership.
+type Proofs = route.Proofs
 
 // Config is what a Broker stands on.
 type Config struct {
@@ -65,7 +70,6 @@ type Broker struct {
 	config      Config
 	metrics     metrics
 	syncs       syncs
-	topicIDs    *catalog.Sequence
 	producerIDs *catalog.Sequence
 	temporary   *temporary.Queues
 	rulebook    rulebook
@@ -81,7 +85,6 @@ func New(config Config) *Broker {
 		metrics:     newMetrics(config),
 		syncs:       syncs{turn: make(chan struct{}, 1)},
 		audit:       auditLog{wake: make(chan struct{}, 1)},
-		topicIDs:    config.Catalog.Sequence(catalog.TopicSequence, 64),
 		producerIDs: config.Catalog.Sequence(catalog.ProducerSequence, 4096),
 	}
 	b.serveSubscriptions()
@@ -135,6 +138,12 @@ type Leader struct {
 	Epoch int32
 	// Shard is shared by the partitions that move and fail together.
 	Shard catalog.ShardID
+}
+
+// LeaderIn is Leader for a topic in hand, even one that has since been deleted.
+func (b *Broker) LeaderIn(topic *catalog.Topic, index int32) Leader {
+	shard, _ := b.config.Catalog.LocateIn(topic, index)
+	return Leader{shard.Owner, shard.Epoch, shard.ID}
 }
 
 // Leader returns a partition's leader as this node last heard, and whether it

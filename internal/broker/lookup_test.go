@@ -63,7 +63,11 @@ func distantBroker(t *testing.T) (*Caller, *distantStore, func(*catalog.Topic)) 
 		}
 	}
 	commit(other.Cluster.Put(catalog.Cluster{ID: 1, Width: 3}))
-	return New(Config{Catalog: load(store)}).As(access.Anonymous(netip.Addr{}), ""), store, func(topic *catalog.Topic) { commit(other.Topics.Put(topic)) }
+	return New(Config{Catalog: load(store)}).As(access.Anonymous(netip.Addr{}), ""), store, func(topic *catalog.Topic) {
+		if err := other.Topics.Put(t.Context(), topic); err != nil {
+			t.Fatal(err)
+		}
+	}
 }
 
 func orders(partitions int32) *catalog.Topic {

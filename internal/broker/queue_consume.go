@@ -113,24 +113,31 @@ func (q Queues) transientFeed(ctx context.Context, from Source, name string) (qu
 		sub, err := queue.Transient(topic, name, *from.Transient)
 		return queue.Only(sub), err
 	}
-	matches, badPattern := queue.Matcher(q.caller.namespace, from.Expression)
+	matcher, badPattern := queue.NewMatcher(q.caller.namespace, from.Expression)
 	model, err := queue.Transient(&catalog.Topic{}, name, *from.Transient)
 	if err = cmp.Or(CheckNamespace(q.caller.namespace), badPattern, err); err != nil {
 		return nil, err
 	}
 	_ = lookup.Refresh(ctx) // a topic that this misses is only read from its start
-	topics, atFirst := q.broker.config.Catalog.Topics, map[partition.TopicID]int32{}
-	for _, topic := range topics.All() {
-		if matches(topic.Value) {
-			atFirst[topic.Value.ID] = topic.Value.Partitions
-		}
+	cat, atFirst := q.broker.config.Catalog, map[partition.TopicID]int32{}
+	for topic := range matcher.All(cat) {
+		atFirst[topic.ID] = topic.Partitions
 	}
-	return q.cachedFeed(func() (subs []*catalog.Subscription, _ error) {
-		for _, topic := range topics.All() {
-			if sub := *model; matches(topic.Value) {
-				sub.Topic, sub.Partitions, sub.Pattern = topic.Value.ID, atFirst[topic.Value.ID], from.Expression
-				subs = append(subs, &sub)
-			}
+	var subs []*catalog.Subscription
+	var version uint64
+	var matched map[partition.TopicID]bool
+	concerns := func(id partition.TopicID) bool { return matched[id] || matcher.Matches(cat.TopicByID(id)) }
+	return q.cachedFeed(func() ([]*catalog.Subscription, error) {
+		since := version
+		version = cat.Topics.Version()
+		if news, known := cat.Topics.News(since); matched != nil && known && !slices.ContainsFunc(news, concerns) {
+			return subs, nil
+		}
+		subs, matched = nil, map[partition.TopicID]bool{}
+		for topic := range matcher.All(cat) {
+			sub := *model
+			sub.Topic, sub.Partitions, sub.Pattern = topic.ID, atFirst[topic.ID], from.Expression
+			subs, matched[topic.ID] = append(subs, &sub), true
 		}
 		return subs, nil
 	}), nil

@@ -37,6 +37,14 @@ func (c *Caller) Bounds(ctx context.Context, id partition.ID) (partition.Bounds,
 	return c.broker.config.Router.Bounds(ctx, id)
 }
 
+// BoundsProved is Bounds for one of the many partitions of a request.
+func (c *Caller) BoundsProved(ctx context.Context, id partition.ID, proofs *Proofs) (partition.Bounds, error) {
+	if err := c.checkTopic(access.Describe, id.Topic); err != nil {
+		return partition.Bounds{}, err
+	}
+	return c.broker.config.Router.BoundsProved(ctx, id, proofs)
+}
+
 // OffsetAt finds the first record at or after a time.
 func (c *Caller) OffsetAt(ctx context.Context, id partition.ID, timestamp int64) (partition.Position, error) {
 	if err := c.checkTopic(access.Describe, id.Topic); err != nil {

@@ -3,7 +3,6 @@ package broker
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/catalog"
-	"github.com/millrace-io/millrace/internal/meta"
 	"github.com/millrace-io/millrace/internal/partition"
 )
 
@@ -30,54 +28,6 @@ type TopicSpec struct {
 	Settings   map[string]string
 	// DryRun only checks. The topic returned has no id.
 	DryRun bool
-}
-
-// CreateTopic creates a topic, which can be published to as soon as it returns.
-func (c *Caller) CreateTopic(ctx context.Context, spec TopicSpec) (*catalog.Topic, error) {
-	if err := c.checkCreate(spec.Name); err != nil {
-		return nil, err
-	}
-	if err := c.broker.findNamespace(ctx, c.namespace); err != nil {
-		return nil, err
-	}
-	topic, err := c.broker.planTopic(c.namespace, spec)
-	if err != nil {
-		return nil, err
-	}
-	topics := c.broker.config.Catalog.Topics
-	exists := fmt.Errorf("%w: %s", ErrTopicExists, spec.Name)
-	if catalog.InternalTopic(spec.Name) != nil {
-		return nil, exists
-	}
-	if topics.Get(topic.Name).Exists() || spec.DryRun {
-		if err := c.broker.sync(ctx); err != nil {
-			return nil, err
-		}
-		if topics.Get(topic.Name).Exists() {
-			return nil, exists
-		}
-	}
-	if spec.DryRun {
-		return topic, nil
-	}
-	if err := c.broker.config.Router.EnsureRing(ctx, topic.Class); err != nil {
-		return nil, unavailable(err)
-	}
-	n, err := c.broker.topicIDs.Next(ctx)
-	if err != nil {
-		return nil, unavailable(err)
-	}
-	topic.ID = catalog.FirstTopicID + partition.TopicID(n-1)
-	_, err = c.broker.config.Catalog.Commit(ctx, []meta.Condition{topics.Is(topic.Name, 0)}, topics.Put(topic))
-	switch {
-	case errors.Is(err, meta.ErrConflict):
-		return nil, exists
-	case err != nil:
-		return nil, unavailable(err)
-	}
-	c.broker.config.Logger.Info("created a topic", "topic", topic.Name, "partitions", topic.Partitions, "class", topic.Class.String())
-	c.auditChange("create topic", access.Topic, spec.Name, "partitions=%d class=%s settings=%v", topic.Partitions, topic.Class, topic.Settings)
-	return topic, nil
 }
 
 // checkCreate takes a right on the whole namespace too, as Kafka does.
@@ -166,15 +116,12 @@ func (c *Caller) AlterTopic(ctx context.Context, name string, change Alteration)
 	if err := change.check(c, name); err != nil {
 		return nil, nil, err
 	}
-	err = c.transact(ctx, name, change.DryRun, func(topic *catalog.Topic) (meta.Op, error) {
-		before = topic
-		if after, err = change.apply(topic); err != nil {
-			return meta.Op{}, err
+	before, after, err = c.transact(ctx, name, change.DryRun, func(topic *catalog.Topic) (*catalog.Topic, error) {
+		altered, err := change.apply(topic)
+		if err == nil && c.namespace == AuditNamespace {
+			err = checkAuditChange(altered.Settings)
 		}
-		if c.namespace == AuditNamespace {
-			err = checkAuditChange(after.Settings)
-		}
-		return c.broker.config.Catalog.Topics.Put(after), err
+		return altered, err
 	})
 	if err != nil {
 		return nil, nil, err
@@ -256,12 +203,12 @@ func (c *Caller) deleteTopic(ctx context.Context, name string, id partition.Topi
 	if err := c.check(access.Delete, access.Topic, name); err != nil {
 		return nil, err
 	}
-	err = c.transact(ctx, name, dryRun, func(topic *catalog.Topic) (meta.Op, error) {
+	deleted, _, err = c.transact(ctx, name, dryRun, func(topic *catalog.Topic) (*catalog.Topic, error) {
 		if id != 0 && topic.ID != id {
-			return meta.Op{}, fmt.Errorf("%w: %s", ErrUnknownTopic, name)
+			return nil, fmt.Errorf("%w: %s", ErrUnknownTopic, name)
 		}
-		deleted, id = topic, topic.ID
-		return c.broker.config.Catalog.Topics.Delete(topic.Name), nil
+		id = topic.ID
+		return nil, nil
 	})
 	if err != nil {
 		return nil, err
@@ -273,52 +220,39 @@ func (c *Caller) deleteTopic(ctx context.Context, name string, id partition.Topi
 	return deleted, nil
 }
 
-// transact commits what plan makes of a topic, and plans again if the topic
-// changed meanwhile.
-func (c *Caller) transact(ctx context.Context, name string, dryRun bool, plan func(*catalog.Topic) (meta.Op, error)) error {
+// transact commits what plan makes of a topic, which is nil to delete it, and
+// plans again if the topic changed meanwhile.
+func (c *Caller) transact(ctx context.Context, name string, dryRun bool, plan func(*catalog.Topic) (*catalog.Topic, error)) (before, after *catalog.Topic, err error) {
 	full, err := fullName(c.namespace, name)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	if topic := catalog.InternalTopic(name); topic != nil {
-		return checkWritable(topic)
+		return nil, nil, checkWritable(topic)
 	}
 	if err := c.broker.sync(ctx); err != nil {
-		return err
+		return nil, nil, err
 	}
-	for topics := c.broker.config.Catalog.Topics; ; {
-		now := topics.Get(full)
-		if !now.Exists() {
-			return fmt.Errorf("%w: %s", ErrUnknownTopic, name)
+	edit := &catalog.TopicEdit{Name: full, Plan: func(now *catalog.Topic) (*catalog.Topic, error) {
+		if now == nil {
+			return nil, fmt.Errorf("%w: %s", ErrUnknownTopic, name)
 		}
-		op, err := plan(now.Value)
-		if err != nil || dryRun {
-			return err
-		}
-		switch _, err = c.broker.config.Catalog.Commit(ctx, []meta.Condition{topics.Is(full, now.Revision)}, op); {
-		case err == nil:
-			return nil
-		case !errors.Is(err, meta.ErrConflict):
-			return unavailable(err)
-		}
+		return plan(now)
+	}}
+	if topics := c.broker.config.Catalog.Topics; dryRun {
+		edit.Before = topics.Get(full).Value
+		edit.After, edit.Refusal = edit.Plan(edit.Before)
+	} else {
+		topics.Edit(ctx, edit)
 	}
+	return edit.Before, edit.After, outcome(edit)
 }
 
-// ListTopics returns a namespace's topics by name. If the cluster's metadata
-// cannot be reached, it returns them as this node last heard.
-func (c *Caller) ListTopics(ctx context.Context) ([]*catalog.Topic, error) {
-	if err := CheckNamespace(c.namespace); err != nil {
-		return nil, err
+func outcome(edit *catalog.TopicEdit) error {
+	if edit.Failure != nil {
+		return unavailable(edit.Failure)
 	}
-	_ = c.broker.sync(ctx)
-	var topics []*catalog.Topic
-	for _, topic := range c.broker.config.Catalog.Topics.All() {
-		if within(c.namespace, topic.Value) {
-			topics = append(topics, topic.Value)
-		}
-	}
-	slices.SortFunc(topics, func(a, b *catalog.Topic) int { return strings.Compare(a.Name, b.Name) })
-	return visible(c, access.Topic, topics, ShortName), nil
+	return edit.Refusal
 }
 
 // PartitionState is where a partition is and what it holds.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 
@@ -96,7 +97,9 @@ func (b *Broker) stillPending(ctx context.Context, p pending) (bool, error) {
 func (c *Caller) HangingTransactions(ctx context.Context, topic string) (hanging []Hanging, err error) {
 	topics := make([]*catalog.Topic, 1)
 	if topic == "" {
-		topics, err = c.ListTopics(ctx)
+		var all iter.Seq[*catalog.Topic]
+		all, err = c.Topics(ctx, "")
+		topics = slices.Collect(all)
 	} else {
 		topics[0], err = c.Topic(ctx, topic)
 	}

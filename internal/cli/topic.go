@@ -72,16 +72,18 @@ func newTopicCreateCommand(app *app) *cobra.Command {
 }
 
 func newTopicListCommand(app *app) *cobra.Command {
-	return &cobra.Command{
+	var contains string
+	cmd := &cobra.Command{
 		Use:        "list [PREFIX]",
 		Short:      "List topics",
 		SuggestFor: []string{"ls"},
 		Example: `  millrace topic list
-  millrace topic list orders. -o json`,
+  millrace topic list orders. -o json
+  millrace topic list --contains refund`,
 		Args: arguments("[PREFIX]"),
 		RunE: app.withClient(func(ctx context.Context, client *api.Client, args []string) error {
 			topics, err := allPages(func(after string) ([]api.Topic, string, error) {
-				page, err := client.Topics(ctx, strings.Join(args, ""), after)
+				page, err := client.SearchTopics(ctx, strings.Join(args, ""), contains, after)
 				return page.Topics, page.Next, err
 			})
 			if err != nil {
@@ -93,6 +95,8 @@ func newTopicListCommand(app *app) *cobra.Command {
 			return app.printTables(topicTable(topics...))
 		}),
 	}
+	cmd.Flags().StringVar(&contains, "contains", "", "list only names that have this `text` in them, in either case")
+	return cmd
 }
 
 func newTopicDeleteCommand(app *app) *cobra.Command {

@@ -10,7 +10,6 @@ import (
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/rpc"
-	"github.com/millrace-io/millrace/internal/shard"
 )
 
 const (
@@ -78,17 +77,10 @@ func (r *Router) serveBounds(ctx context.Context, ids []partition.ID) ([]boundsR
 	if err := r.catchUp(ctx, ids...); err != nil {
 		return nil, err
 	}
-	confirmed := map[*shard.Shard]bool{}
+	var proofs Proofs
 	for i, id := range ids {
-		s, err := r.find(ctx, id)
-		if err == nil && !confirmed[s] {
-			err = s.Confirm(ctx)
-		}
-		if err == nil {
-			confirmed[s] = true
-			results[i].Bounds, err = s.Extent(id)
-		}
-		if err != nil {
+		var err error
+		if results[i].Bounds, err = r.BoundsProved(ctx, id, &proofs); err != nil {
 			results[i].Err = err.Error()
 		}
 	}

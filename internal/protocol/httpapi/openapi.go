@@ -23,6 +23,7 @@ var queryParameters = map[string]struct{ kind, meaning string }{
 	"all":           {"boolean", "Include those that have ended"},
 	"autoAck":       {"boolean", "Acknowledge each message once it is written to the connection"},
 	"consumer":      {"string", "The consumer's id, unique in its subscription"},
+	"contains":      {"string", "What names must have in them, in either case"},
 	"correlationId": {"string", "What ties a reply to its request"},
 	"credit":        {"integer", "How many unsettled messages the stream may hold"},
 	"delay":         {"string", "A duration, such as 30s"},

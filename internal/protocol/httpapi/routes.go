@@ -68,7 +68,7 @@ func (s *server) nodeRoutes() []route {
 // streamRoutes are for topics, Kafka groups and transactions.
 func (s *server) streamRoutes() []route {
 	return []route{
-		{get, "/topics", "List topics", call(s.listTopics, paging...)},
+		{get, "/topics", "List topics", call(s.listTopics, "prefix", "contains", "after", "limit")},
 		{post, "/topics", "Create a topic", call(s.createTopic).taking(api.NewTopic{}).creating()},
 		{get, "/topics/{topic}", "Describe a topic", call(s.describeTopic)},
 		{patch, "/topics/{topic}", "Change a topic", call(s.alterTopic, "dryRun").taking(api.Alteration{})},

@@ -11,12 +11,15 @@ import (
 )
 
 func (s *server) listTopics(ctx context.Context, r *request) (api.TopicPage, error) {
-	all, err := r.caller.ListTopics(ctx)
-	if err != nil {
-		return api.TopicPage{}, err
+	query := broker.TopicQuery{
+		Prefix: r.query.Get("prefix"), Contains: r.query.Get("contains"), After: r.query.Get("after"),
+		Limit: int(r.number("limit", 1, maxPageSize, defaultPageSize)),
 	}
-	topics, next, err := page(r, all, broker.ShortName)
-	return api.TopicPage{Topics: translate(topics, topicSummary), Next: next}, err
+	if r.err != nil {
+		return api.TopicPage{}, r.err
+	}
+	found, err := r.caller.FindTopics(ctx, query)
+	return api.TopicPage{Topics: translate(found.Topics, topicSummary), Next: found.Next, Total: found.Total}, err
 }
 
 func (s *server) createTopic(ctx context.Context, r *request) (api.Topic, error) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -18,34 +19,41 @@ func (c *conn) adminContext(timeoutMillis int32) (context.Context, context.Cance
 // errRepeatedAgain lets a response name a topic only once, as clients expect.
 var errRepeatedAgain = fmt.Errorf("%w", errRepeated)
 
-// changeAll makes a request's changes several at a time, so that the metadata
-// store can sync them together, and returns each one's error. Changes that share
-// a key are all refused, since they have no order: the first with errRepeated, and
-// the rest with errRepeatedAgain.
-func changeAll[Item any, Key comparable](c *conn, timeoutMillis int32, items []Item, key func(Item) Key, change func(ctx context.Context, i int) error) []error {
-	const atOnce = 16
-	ctx, cancel := c.adminContext(timeoutMillis)
-	defer cancel()
+// refuseRepeats returns an error for each item that shares its key, since such
+// changes have no order: errRepeated for the first, and errRepeatedAgain for the rest.
+func refuseRepeats[Item any, Key comparable](items []Item, key func(Item) Key) []error {
 	named := map[Key]int{}
 	for _, item := range items {
 		named[key(item)]++
 	}
 	errs := make([]error, len(items))
-	var changes errgroup.Group
-	changes.SetLimit(atOnce)
 	for i, item := range items {
 		switch n := named[key(item)]; {
 		case n == 0:
 			errs[i] = errRepeatedAgain
-			continue
 		case n > 1:
 			errs[i], named[key(item)] = errRepeated, 0
-			continue
 		}
-		changes.Go(func() error {
-			errs[i] = change(ctx, i)
-			return nil
-		})
+	}
+	return errs
+}
+
+// changeAll makes a request's changes several at a time, so that they share
+// transactions, and returns each one's error. It refuses repeats.
+func changeAll[Item any, Key comparable](c *conn, timeoutMillis int32, items []Item, key func(Item) Key, change func(ctx context.Context, i int) error) []error {
+	const atOnce = 128
+	ctx, cancel := c.adminContext(timeoutMillis)
+	defer cancel()
+	errs := refuseRepeats(items, key)
+	var changes errgroup.Group
+	changes.SetLimit(atOnce)
+	for i := range items {
+		if errs[i] == nil {
+			changes.Go(func() error {
+				errs[i] = change(ctx, i)
+				return nil
+			})
+		}
 	}
 	_ = changes.Wait() // the errors are in errs
 	return errs
@@ -53,7 +61,7 @@ func changeAll[Item any, Key comparable](c *conn, timeoutMillis int32, items []I
 
 func adminAPIs() []api {
 	return []api{
-		handle(0, 13, mib, (*request).metadata),
+		raw(kmsg.Metadata, 0, 13, 8*mib, (*request).metadata),
 		handle(0, 2, 4*kib, (*request).describeCluster),
 		handle(0, 0, mib, (*request).describeTopicPartitions),
 		handle(0, 7, mib, (*request).createTopics),

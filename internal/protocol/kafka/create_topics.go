@@ -1,9 +1,10 @@
 package kafka
 
 import (
-	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -17,23 +18,13 @@ var errAssignment = refuse(kerr.InvalidReplicaAssignment, "Millrace places repli
 
 // CreateTopics, v0 to v7. Replicas cannot be assigned by hand.
 func (r *request) createTopics(req *kmsg.CreateTopicsRequest) kmsg.Response {
-	created := make([]*catalog.Topic, len(req.Topics))
-	name := func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic }
-	errs := changeAll(r.conn, req.TimeoutMillis, req.Topics, name, func(ctx context.Context, i int) error {
-		spec, err := topicSpec(req.Topics[i])
-		if spec.DryRun = req.ValidateOnly; err == nil {
-			created[i], err = r.caller.CreateTopic(ctx, spec)
-		}
-		// Clients that make sure of a topic go on only after this error, so it comes first.
-		if err != nil && !errors.Is(err, broker.ErrUnavailable) && !errors.Is(err, access.ErrDenied) {
-			if _, missing := r.caller.Topic(ctx, req.Topics[i].Topic); missing == nil {
-				return fmt.Errorf("%w: %s", broker.ErrTopicExists, req.Topics[i].Topic)
-			}
-		}
-		return err
-	})
-
+	created, errs := r.createAll(req)
 	resp := kmsg.NewPtrCreateTopicsResponse()
+	// Topics that are created together are mostly alike, and their settings are
+	// nearly all of the response.
+	var described *catalog.Topic
+	var configs []kmsg.CreateTopicsResponseTopicConfig
+	var configBytes, responseBytes int
 	for i, topic := range created {
 		if errors.Is(errs[i], errRepeatedAgain) {
 			continue
@@ -51,19 +42,59 @@ func (r *request) createTopics(req *kmsg.CreateTopicsRequest) kmsg.Response {
 			case len(created) > maxDescribedResources:
 				out.ConfigErrorCode = r.code(errTooManyResources)
 			default:
-				out.Configs = createdConfigs(topic)
+				if described == nil || described.Class != topic.Class || !maps.Equal(described.Settings, topic.Settings) {
+					described = topic
+					configs, configBytes = createdConfigs(topic)
+				}
+				out.Configs, responseBytes = configs, responseBytes+configBytes+len(out.Topic)
 			}
 		}
 		resp.Topics = append(resp.Topics, out)
 	}
+	r.out = slices.Grow(r.out, responseBytes)
 	return resp
 }
 
-func createdConfigs(topic *catalog.Topic) (configs []kmsg.CreateTopicsResponseTopicConfig) {
+func (r *request) createAll(req *kmsg.CreateTopicsRequest) ([]*catalog.Topic, []error) {
+	ctx, cancel := r.adminContext(req.TimeoutMillis)
+	defer cancel()
+	errs := refuseRepeats(req.Topics, func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic })
+	var specs []broker.TopicSpec
+	var places []int
+	for i, t := range req.Topics {
+		if errs[i] != nil {
+			continue
+		}
+		spec, err := topicSpec(t)
+		if spec.DryRun, errs[i] = req.ValidateOnly, err; err == nil {
+			specs, places = append(specs, spec), append(places, i)
+		}
+	}
+	created := make([]*catalog.Topic, len(req.Topics))
+	for j, result := range r.caller.CreateTopics(ctx, specs) {
+		created[places[j]], errs[places[j]] = result.Topic, result.Err
+	}
+	// Clients that make sure of a topic go on only after ErrTopicExists, so it comes first.
+	lookup := r.caller.Lookup(access.Describe)
+	for i, err := range errs {
+		if err == nil || errors.Is(err, errRepeated) || errors.Is(err, broker.ErrUnavailable) || errors.Is(err, access.ErrDenied) {
+			continue
+		}
+		if _, missing := lookup.Topic(ctx, req.Topics[i].Topic); missing == nil {
+			errs[i] = fmt.Errorf("%w: %s", broker.ErrTopicExists, req.Topics[i].Topic)
+		}
+	}
+	return created, errs
+}
+
+// createdConfigs also returns a little more than they take on the wire.
+func createdConfigs(topic *catalog.Topic) (configs []kmsg.CreateTopicsResponseTopicConfig, bytes int) {
+	const overheadBytes = 8
 	for _, s := range broker.Settings(topic) {
 		configs = append(configs, kmsg.CreateTopicsResponseTopicConfig{Name: s.Name, Value: new(s.Value), ReadOnly: s.ReadOnly, Source: int8(source(kmsg.ConfigResourceTypeTopic, s))})
+		bytes += len(s.Name) + len(s.Value) + overheadBytes
 	}
-	return configs
+	return configs, bytes
 }
 
 func topicSpec(t kmsg.CreateTopicsRequestTopic) (spec broker.TopicSpec, err error) {

@@ -55,7 +55,7 @@ func (r *request) partitionsHere(asked []kmsg.DescribeLogDirsRequestTopic) (ids 
 	topics, err := r.allTopics()
 	places, self := r.placement(), int32(r.broker.Self())
 	names = map[partition.TopicID]string{}
-	for _, topic := range topics {
+	for topic := range topics {
 		name := broker.ShortName(topic)
 		indexes := wanted[name]
 		if asked != nil && len(indexes) == 0 {
@@ -64,7 +64,7 @@ func (r *request) partitionsHere(asked []kmsg.DescribeLogDirsRequestTopic) (ids 
 		names[topic.ID] = name
 		slices.Sort(indexes)
 		for i := range topic.Partitions {
-			if _, named := slices.BinarySearch(indexes, i); (named || asked == nil) && slices.Contains(places.of(topic.Partition(i)).Replicas, self) {
+			if _, named := slices.BinarySearch(indexes, i); (named || asked == nil) && slices.Contains(places.of(topic, i).Replicas, self) {
 				ids = append(ids, topic.Partition(i))
 			}
 		}

@@ -37,10 +37,7 @@ func (r *request) describeTopicPartitions(req *kmsg.DescribeTopicPartitionsReque
 		}
 	}
 	if len(names) == 0 {
-		topics, _ := r.allTopics() // it fails only for a bad namespace, which has none
-		for _, topic := range topics {
-			names = append(names, broker.ShortName(topic))
-		}
+		names = r.namesFrom(from.Topic)
 	}
 	slices.Sort(names)
 	start, _ := slices.BinarySearch(names, from.Topic)
@@ -68,7 +65,7 @@ func (r *request) describeTopicPartitions(req *kmsg.DescribeTopicPartitionsReque
 			index = from.Partition
 		}
 		for ; index < topic.Partitions && room > 0; index, room = index+1, room-1 {
-			p := places.of(topic.Partition(index))
+			p := places.of(topic, index)
 			out.Partitions = append(out.Partitions, kmsg.DescribeTopicPartitionsResponseTopicPartition{
 				Partition: index, LeaderID: p.Leader, LeaderEpoch: p.LeaderEpoch, Replicas: p.Replicas, ISR: p.ISR,
 				OfflineReplicas: p.OfflineReplicas, EligibleLeaderReplicas: []int32{}, LastKnownELR: []int32{},
@@ -80,4 +77,19 @@ func (r *request) describeTopicPartitions(req *kmsg.DescribeTopicPartitionsReque
 		}
 	}
 	return resp
+}
+
+// namesFrom returns, in no order, more names than a page that starts at from can hold.
+func (r *request) namesFrom(from string) (names []string) {
+	topics, _ := r.caller.Topics(r.ctx, from) // it fails only for a bad namespace, which has none
+	for topic := range topics {
+		// Twice a page leaves a name for the cursor, though some be deleted meanwhile.
+		if names = append(names, broker.ShortName(topic)); len(names) > 2*maxPagePartitions {
+			break
+		}
+	}
+	for _, topic := range r.caller.InternalTopics() {
+		names = append(names, broker.ShortName(topic))
+	}
+	return names
 }

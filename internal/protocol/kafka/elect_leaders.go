@@ -34,7 +34,7 @@ func (r *request) electLeaders(req *kmsg.ElectLeadersRequest) kmsg.Response {
 	if asked == nil && invalid == nil { // every partition that needs an election
 		topics, err := r.allTopics()
 		resp.ErrorCode = r.code(err)
-		for _, topic := range topics {
+		for topic := range topics {
 			t := kmsg.ElectLeadersRequestTopic{Topic: broker.ShortName(topic)}
 			for i := range topic.Partitions {
 				if _, live := r.broker.Leader(topic.Partition(i)); !live {

@@ -26,6 +26,7 @@ type leading struct {
 	since  time.Time
 	shard  catalog.ShardID // of the call in progress
 	stuck  []catalog.ShardID
+	proofs broker.Proofs
 }
 
 func (c *conn) leading() leading { return leading{conn: c} }

@@ -38,7 +38,7 @@ func (r *request) configResources(kind kmsg.ConfigResourceType) (names []string,
 	switch kind {
 	case kmsg.ConfigResourceTypeTopic:
 		topics, err := r.allTopics()
-		for _, topic := range topics {
+		for topic := range topics {
 			names = append(names, broker.ShortName(topic))
 		}
 		return names, err

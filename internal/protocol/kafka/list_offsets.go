@@ -81,7 +81,7 @@ func (r *request) listOffset(search context.Context, leading *leading, id partit
 	if err != nil {
 		return nowhere, err
 	}
-	bounds, err := r.caller.Bounds(ctx, id)
+	bounds, err := r.caller.BoundsProved(ctx, id, &leading.proofs)
 	leading.end(err)
 	if committed {
 		bounds.End = bounds.Stable

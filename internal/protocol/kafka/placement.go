@@ -6,7 +6,6 @@ import (
 
 	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/catalog"
-	"github.com/millrace-io/millrace/internal/partition"
 )
 
 // placement says where partitions are, for one response. It works each shard out
@@ -21,8 +20,8 @@ func (c *conn) placement() placement {
 	return placement{c.broker, c.endpoints(), map[broker.Leader]kmsg.MetadataResponseTopicPartition{}}
 }
 
-func (p placement) of(id partition.ID) kmsg.MetadataResponseTopicPartition {
-	leader, _ := p.broker.Leader(id)
+func (p placement) of(topic *catalog.Topic, index int32) kmsg.MetadataResponseTopicPartition {
+	leader := p.broker.LeaderIn(topic, index)
 	out, known := p.shards[leader]
 	if !known {
 		out = kmsg.MetadataResponseTopicPartition{Leader: -1, LeaderEpoch: leader.Epoch, ErrorCode: kerr.LeaderNotAvailable.Code}
@@ -37,7 +36,7 @@ func (p placement) of(id partition.ID) kmsg.MetadataResponseTopicPartition {
 		}
 		p.shards[leader] = out
 	}
-	out.Partition = id.Index
+	out.Partition = index
 	return out
 }
 

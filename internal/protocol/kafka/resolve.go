@@ -4,7 +4,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"iter"
 	"net"
+	"slices"
 	"strconv"
 
 	"github.com/millrace-io/millrace/internal/broker"
@@ -47,10 +49,19 @@ func (c *conn) findTopic(lookup *broker.Lookup, ref topicRef) (*catalog.Topic, e
 	return lookup.Topic(c.ctx, ref.name)
 }
 
-// allTopics returns the client's topics by name, and then the internal ones.
-func (c *conn) allTopics() ([]*catalog.Topic, error) {
-	topics, err := c.caller.ListTopics(c.ctx)
-	return append(topics, c.caller.InternalTopics()...), err
+// allTopics yields the client's topics by name, and then the internal ones, as they
+// were when it was called.
+func (c *conn) allTopics() (iter.Seq[*catalog.Topic], error) {
+	topics, err := c.caller.Topics(c.ctx, "")
+	internal := c.caller.InternalTopics()
+	return func(yield func(*catalog.Topic) bool) {
+		for topic := range topics {
+			if !yield(topic) {
+				return
+			}
+		}
+		slices.Values(internal)(yield)
+	}, err
 }
 
 // badNameAsUnknown serves the requests for which Kafka does not check names.
