@@ -9,6 +9,7 @@ package client
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"time"
 
@@ -27,11 +28,23 @@ type Config struct {
 	Server string
 	// Namespace is public/default by default.
 	Namespace string
+	// User and Password log in. A tenant's user is TENANT/NAME.
+	User, Password string
+	// Token logs in instead, with an API token or an OIDC provider's. It is called for
+	// each request, so it should cache. A Consumer ends when its token expires.
+	Token func(context.Context) (string, error)
+	// TLS gives the authorities to trust, or a certificate to log in with. It makes
+	// https the scheme of a Server that has none.
+	TLS *tls.Config
 }
 
 // New returns a client. It connects when it is first used.
 func New(config Config) (*Client, error) {
-	inner, err := api.NewClient(config.Server, cmp.Or(config.Namespace, "public/default"))
+	login, err := config.login()
+	if err != nil {
+		return nil, err
+	}
+	inner, err := api.NewClientAs(config.Server, cmp.Or(config.Namespace, "public/default"), login)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ package api
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -26,6 +27,7 @@ const (
 	// callTimeout is longer than the server's own, whose error says more.
 	callTimeout      = 40 * time.Second
 	maxResponseBytes = 256 << 20
+	maxRefusalBytes  = 1 << 20
 )
 
 // ErrUnreachable means that no Millrace server answered.
@@ -36,12 +38,18 @@ var ErrUnreachable = errors.New("no Millrace server answers")
 type Client struct {
 	base      string
 	namespace string // escaped for a path
+	login     Login
 	http      *http.Client
 }
 
 // NewClient returns a client for server, which is HOST, HOST:PORT or a URL.
 func NewClient(server, namespace string) (*Client, error) {
-	base, err := baseURL(server)
+	return NewClientAs(server, namespace, Login{})
+}
+
+// NewClientAs is NewClient with a login.
+func NewClientAs(server, namespace string, login Login) (*Client, error) {
+	base, err := baseURL(server, login.TLS != nil)
 	if err != nil {
 		return nil, err
 	}
@@ -49,13 +57,14 @@ func NewClient(server, namespace string) (*Client, error) {
 	if tenant == "" || name == "" || strings.Contains(name, "/") {
 		return nil, fmt.Errorf("%q is not a namespace: write tenant/namespace, such as public/default", namespace)
 	}
-	return &Client{base: base, namespace: escape(tenant) + "/" + escape(name), http: &http.Client{
+	return &Client{base: base, namespace: escape(tenant) + "/" + escape(name), login: login, http: &http.Client{
 		Timeout: callTimeout,
-		Transport: &http.Transport{
+		Transport: authorizing{&http.Transport{
 			Proxy:             http.ProxyFromEnvironment,
 			DialContext:       (&net.Dialer{Timeout: dialTimeout}).DialContext,
+			TLSClientConfig:   login.TLS,
 			DisableKeepAlives: true,
-		},
+		}, login},
 		// Following a redirect would turn a change into a GET that succeeds.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}, nil
@@ -64,12 +73,24 @@ func NewClient(server, namespace string) (*Client, error) {
 // KeepConnections has the client reuse connections, until the function that it returns
 // closes them. Call it before any other method.
 func (c *Client) KeepConnections() (closeIdle func()) {
-	transport := c.http.Transport.(*http.Transport)
+	transport := c.http.Transport.(authorizing).Transport
 	transport.DisableKeepAlives, transport.MaxIdleConnsPerHost, transport.IdleConnTimeout = false, 64, time.Minute
 	return transport.CloseIdleConnections
 }
 
-func baseURL(server string) (string, error) {
+// Login returns what the client logs in with.
+func (c *Client) Login() Login { return c.login }
+
+// Namespace returns the client's tenant/namespace.
+func (c *Client) Namespace() string {
+	namespace, _ := url.PathUnescape(c.namespace) // It was escaped here.
+	return namespace
+}
+
+func baseURL(server string, secure bool) (string, error) {
+	if strings.Contains(server, "@") {
+		return "", errors.New("a server's address cannot hold a user or a password: give those apart from it")
+	}
 	address := server
 	if !strings.Contains(address, "://") {
 		if ip, err := netip.ParseAddr(strings.Trim(address, "[]")); err == nil {
@@ -77,10 +98,14 @@ func baseURL(server string) (string, error) {
 		} else if !strings.ContainsAny(address, ":/") {
 			address += ":" + DefaultPort
 		}
-		address = "http://" + address
+		scheme := "http://"
+		if secure {
+			scheme = "https://"
+		}
+		address = scheme + address
 	}
 	u, err := url.Parse(address)
-	if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
+	if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") || u.RawQuery != "" || u.Fragment != "" {
 		return "", fmt.Errorf("%q is not a server's address: write HOST, HOST:PORT or an http or https URL", server)
 	}
 	return strings.TrimRight(u.String(), "/"), nil
@@ -117,8 +142,7 @@ func call[Response any](ctx context.Context, c *Client, method, path string, req
 		if ctx.Err() != nil {
 			return response, context.Cause(ctx)
 		}
-		// The outer error only repeats the URL.
-		return response, fmt.Errorf("%w at %s: %w", ErrUnreachable, c.base, errors.Unwrap(err))
+		return response, c.unreached(errors.Unwrap(err)) // The outer error only repeats the URL.
 	}
 	defer resp.Body.Close()
 
@@ -134,9 +158,26 @@ func call[Response any](ctx context.Context, c *Client, method, path string, req
 	return response, nil
 }
 
+// unreached says why a request got no answer.
+func (c *Client) unreached(err error) error {
+	if own, ok := errors.AsType[tokenError](err); ok {
+		return own
+	}
+	alert, _ := errors.AsType[*net.OpError](err)
+	if errors.As(err, new(*tls.CertificateVerificationError)) || errors.As(err, new(tls.RecordHeaderError)) || errors.Is(err, http.ErrSchemeMismatch) ||
+		(alert != nil && alert.Op == "remote error") {
+		return fmt.Errorf("%w to %s: %w", ErrTLS, c.base, err)
+	}
+	return fmt.Errorf("%w at %s: %w", ErrUnreachable, c.base, err)
+}
+
 func (c *Client) refusal(resp *http.Response) error {
 	var failure Failure
-	if json.NewDecoder(io.LimitReader(resp.Body, maxResponseBytes)).Decode(&failure) != nil || failure.Error == nil || failure.Error.Message == "" {
+	body, _ := io.ReadAll(io.LimitReader(resp.Body, maxRefusalBytes)) // What is cut short will not parse.
+	if bytes.HasPrefix(body, []byte("Client sent an HTTP request to an HTTPS server")) {
+		return fmt.Errorf("%w to %s: it serves TLS, so its address begins with https://", ErrTLS, c.base)
+	}
+	if json.Unmarshal(body, &failure) != nil || failure.Error == nil || failure.Error.Message == "" {
 		return fmt.Errorf("%w at %s: something else answered with status %d", ErrUnreachable, c.base, resp.StatusCode)
 	}
 	return failure.Error

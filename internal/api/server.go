@@ -12,6 +12,9 @@ type Server struct {
 	NodeID    int32  `json:"nodeId"`
 	// Kafka lists the running brokers' advertised Kafka addresses.
 	Kafka []string `json:"kafka"`
+	// KafkaTLS says that those addresses serve TLS, and Auth that all need a login.
+	KafkaTLS bool `json:"kafkaTls"`
+	Auth     bool `json:"auth"`
 }
 
 // Health is the answer of /healthz, and of /readyz when the node is ready.

@@ -71,7 +71,7 @@ func (c *Client) Stream(ctx context.Context, from Source, o StreamOptions) (*Str
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
 	default:
-		return nil, fmt.Errorf("%w at %s: %w", ErrUnreachable, c.base, err)
+		return nil, c.unreached(err)
 	}
 	conn.SetReadLimit(maxResponseBytes)
 	s := &Stream{conn: conn, deliveries: make(chan Delivery, cmp.Or(o.Credit, DefaultCredit)), waiting: map[int64]chan Settled{}}

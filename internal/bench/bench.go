@@ -18,6 +18,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"time"
 
@@ -36,6 +37,8 @@ type Config struct {
 	Workload
 	// Brokers holds the addresses to start from.
 	Brokers []string
+	// ClientOptions are for TLS and logins.
+	ClientOptions []kgo.Opt
 	// Topic must not exist yet. Empty picks a random name. Several topics have
 	// numbers added to it.
 	Topic       string
@@ -103,14 +106,14 @@ func Run(ctx context.Context, cfg Config) (result Result, err error) {
 	return load(ctx, cfg, own)
 }
 
-func newClient(brokers []string, opts ...kgo.Opt) (*kgo.Client, error) {
-	return kgo.NewClient(append([]kgo.Opt{
-		kgo.SeedBrokers(brokers...),
+func (c Config) newClient(opts ...kgo.Opt) (*kgo.Client, error) {
+	return kgo.NewClient(slices.Concat([]kgo.Opt{
+		kgo.SeedBrokers(c.Brokers...),
 		kgo.ClientID("millrace-bench"),
 		kgo.DisableClientMetrics(),
 		kgo.RetryBackoffFn(func(int) time.Duration { return backOff }),
 		kgo.MetadataMinAge(backOff),
-	}, opts...)...)
+	}, c.ClientOptions, opts)...)
 }
 
 // run is what the producers and the consumers share.

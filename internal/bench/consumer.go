@@ -35,7 +35,7 @@ func newConsumer(r *run, read *reading, group string) (*consumer, error) {
 	if r.Transaction > 0 {
 		opts = append(opts, kgo.FetchIsolationLevel(kgo.ReadCommitted()))
 	}
-	client, err := newClient(r.Brokers, opts...)
+	client, err := r.newClient(opts...)
 	if err != nil {
 		return nil, err
 	}

@@ -21,7 +21,7 @@ type estate struct {
 }
 
 func newEstate(cfg Config) (*estate, error) {
-	client, err := newClient(cfg.Brokers)
+	client, err := cfg.newClient()
 	if err != nil {
 		return nil, err
 	}

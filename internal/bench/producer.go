@@ -83,7 +83,7 @@ func newProducer(ctx context.Context, r *run, index int, topic string) (*produce
 	if r.Transaction > 0 {
 		opts = append(opts, kgo.TransactionalID(r.Topic), kgo.TransactionTimeout(transactionTimeout))
 	}
-	client, err := newClient(r.Brokers, opts...)
+	client, err := r.newClient(opts...)
 	if err != nil {
 		return nil, err
 	}

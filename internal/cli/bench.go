@@ -128,15 +128,11 @@ func runBench(cmd *cobra.Command, app *app, cfg bench.Config) error {
 	if err := cfg.Validate(); err != nil {
 		return usageError{err}
 	}
-	if len(cfg.Brokers) == 0 {
-		client, err := app.client()
-		if err != nil {
-			return err
-		}
-		if cfg.Brokers, err = kafkaAddresses(cmd.Context(), client); err != nil {
-			return err
-		}
+	target, err := app.benchTarget(cmd.Context(), cfg.Brokers)
+	if err != nil {
+		return err
 	}
+	cfg.Brokers, cfg.ClientOptions = target.addresses, target.options
 	app.notef("Measuring %s: %s", strings.Join(cfg.Brokers, ", "), cfg.Workload)
 	if cfg.Rate > 0 && cfg.Messages == 0 {
 		if bytes := (cfg.WarmUp+cfg.Duration).Seconds()*float64(cfg.Rate)*float64(cfg.MessageBytes) + float64(cfg.BacklogBytes); bytes > benchDefaultBytes {

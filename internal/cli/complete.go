@@ -51,12 +51,13 @@ func transactionIDs(ctx context.Context, client *api.Client, prefix string) (ids
 // completeNames offers names from the server, or none if it does not answer.
 func (a *app) completeNames(list nameLister) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
+		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
+		defer cancel()
+		a.ctx, a.stdin = ctx, nil // Nobody would see a question.
 		client, err := a.client()
 		if err != nil {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
-		defer cancel()
 		// A tab or a line break would be read as part of the shell's protocol.
 		names := slices.DeleteFunc(list(ctx, client, prefix), func(name string) bool { return printable(name) != name })
 		return slices.Compact(names), cobra.ShellCompDirectiveNoFileComp

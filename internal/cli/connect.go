@@ -1,14 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/millrace-io/millrace/internal/api"
 	"github.com/millrace-io/millrace/internal/broker"
@@ -16,16 +14,39 @@ import (
 
 const (
 	defaultServer = "127.0.0.1:" + api.DefaultPort
+	defaultNamespace = broker.DefaultNamespace
 	// defaultPatience outlasts a failover.
 	defaultPatience = 30 * time.Second
 	retryInterval   = 100 * time.Millisecond
-	// maxFrameBytes holds the largest batch that a topic can allow.
-	maxFrameBytes = broker.MaxBatchBytes + 1<<20
 )
 
-// client returns a client for the server and namespace that the flags name.
+// client returns a client for the server, login and namespace that the flags,
+// variables and context name.
 func (a *app) client() (*api.Client, error) {
-	client, err := api.NewClient(a.server, a.namespace)
+	p, err := a.profile()
+	if err != nil {
+		return nil, err
+	}
+	client, err := a.clientOf(a.ctx, &p)
+	if err == nil && p.Namespace == "" && p.logsIn() {
+		var session api.Session
+		if session, err = client.Session(a.ctx); err == nil && session.User != nil {
+			client, err = api.NewClientAs(p.Server, session.User.Namespace, client.Login())
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	a.namespace = client.Namespace()
+	return client, nil
+}
+
+func (a *app) clientOf(ctx context.Context, p *profile) (*api.Client, error) {
+	login, err := a.login(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	client, err := api.NewClientAs(p.Server, cmp.Or(p.Namespace, defaultNamespace), login)
 	if err != nil {
 		return nil, usageError{err}
 	}
@@ -41,36 +62,6 @@ func (a *app) withClient(run func(ctx context.Context, client *api.Client, args 
 		}
 		return run(cmd.Context(), client, args)
 	}
-}
-
-// kafkaAddresses asks a node where the cluster speaks Kafka.
-func kafkaAddresses(ctx context.Context, client *api.Client) ([]string, error) {
-	server, err := client.Server(ctx)
-	if err == nil && len(server.Kafka) == 0 {
-		err = errors.New("no running node has a Kafka listener, which messages travel through")
-	}
-	return server.Kafka, err
-}
-
-// dialKafka returns a client that has reached one of addresses.
-func dialKafka(ctx context.Context, addresses []string, options ...kgo.Opt) (*kgo.Client, error) {
-	client, err := kgo.NewClient(append([]kgo.Opt{
-		kgo.SeedBrokers(addresses...),
-		kgo.ClientID("millrace-cli"),
-		kgo.DisableClientMetrics(),
-		kgo.BrokerMaxReadBytes(maxFrameBytes),
-		kgo.BrokerMaxWriteBytes(maxFrameBytes),
-		kgo.MetadataMinAge(retryInterval),
-		kgo.RetryBackoffFn(func(failures int) time.Duration { return time.Duration(min(failures, 10)) * retryInterval }),
-	}, options...)...)
-	if err != nil {
-		return nil, err
-	}
-	if err := client.Ping(ctx); err != nil {
-		client.Close()
-		return nil, fmt.Errorf("the server advertises Kafka at %s, which does not answer from here (see its --advertise): %w", strings.Join(addresses, ", "), err)
-	}
-	return client, nil
 }
 
 func addTimeoutFlag(cmd *cobra.Command, timeout *time.Duration) {

@@ -6,20 +6,23 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 )
 
 // app is what every command shares: the streams and the global flags.
 type app struct {
+	// ctx is the command's.
+	ctx            context.Context
 	stdin          io.Reader
 	stdout, stderr io.Writer
 
-	server    string
+	// flagged is the part of a profile that flags gave.
+	flagged     profile
+	contextName string
+	// namespace is known once client has been called.
 	namespace string
 	output    choice
 }
@@ -27,7 +30,7 @@ type app struct {
 // Run runs the command that args name, without the program's own name. It
 // returns the failure unprinted.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) error {
-	root := newRootCommand(&app{stdin: stdin, stdout: stdout, stderr: stderr})
+	root := newRootCommand(&app{ctx: ctx, stdin: stdin, stdout: stdout, stderr: stderr})
 	// Cobra falls back to the process's arguments when given nil.
 	root.SetArgs(append([]string{}, args...))
 	cmd, err := root.ExecuteContextC(ctx)
@@ -49,9 +52,7 @@ func newRootCommand(app *app) *cobra.Command {
 	root.SetErr(app.stderr)
 
 	flags := root.PersistentFlags()
-	flags.StringVar(&app.server, "server", cmp.Or(os.Getenv("MILLRACE_SERVER"), defaultServer),
-		"a node's HTTP address, as `HOST`, HOST:PORT or a URL; also MILLRACE_SERVER")
-	flags.StringVarP(&app.namespace, "namespace", "N", "public/default", "the `tenant/namespace` that names belong to")
+	app.addConnectionFlags(flags)
 	app.output = newChoice("table", "json")
 	flags.VarP(&app.output, "output", "o", "how results are printed")
 	completeFlag(root, "output", app.output.complete)
@@ -66,6 +67,8 @@ func newRootCommand(app *app) *cobra.Command {
 		newSubCommand(app),
 		newDLQCommand(app),
 		newTxnCommand(app),
+		newUserCommand(app),
+		newContextCommand(app),
 		newStatusCommand(app),
 		newNodeCommand(app),
 		newClusterCommand(app),

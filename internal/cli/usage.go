@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"slices"
@@ -40,6 +41,10 @@ func withAdvice(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nSee '%s --help'", err, cmd.CommandPath())
 	case errors.Is(err, api.ErrUnreachable):
 		return fmt.Errorf("%w\nStart a server with 'millrace serve', or name another's HTTP address with --server or MILLRACE_SERVER", err)
+	case api.HasCode(err, api.Unauthenticated):
+		return fmt.Errorf("%w\nLog in with --user, --token-file or --cert-file, or save a login with 'millrace context create'", err)
+	case errors.As(err, new(x509.UnknownAuthorityError)):
+		return fmt.Errorf("%w\nName the authority that signed the server's certificate with --ca-file", err)
 	}
 	return err
 }
