@@ -27,7 +27,7 @@ func (u Users) ImportPasswords(ctx context.Context, name string, changes map[str
 	_, err := u.edit(ctx, "alter user", full, func(user *catalog.User) (_ string, err error) {
 		if user.Name == "" {
 			if *user, err = u.s.newUser(full); err == nil {
-				err = u.s.config.CheckUser(*user)
+				err = u.caller.CheckUser(ctx, *user)
 			}
 		}
 		if err == nil {

@@ -45,7 +45,7 @@ func (s *Service) Prepare(ctx context.Context, password secret.Secret, reset boo
 				return err
 			}
 		}
-		_, err = s.apply(user, Change{Roles: []string{access.Admin}, Password: password})
+		_, err = Change{Roles: []string{access.Admin}, Password: password}.apply(user)
 		return err
 	})
 	if errors.Is(err, overtaken) {

@@ -25,7 +25,7 @@ const (
 )
 
 // MaxMessageBytes is the longest SASL message that an adapter need accept.
-const MaxMessageBytes = MaxTokenBytes + 2<<10
+const MaxMessageBytes = MaxTokenBytes + 512
 
 // ErrMechanism means that a SASL mechanism is not among Mechanisms.
 var ErrMechanism = errors.New("the SASL mechanism is not offered")

@@ -21,15 +21,15 @@ import (
 )
 
 const (
-	// MaxTokenBytes allows for a provider that lists many groups.
-	MaxTokenBytes = 32 << 10
+	// MaxTokenBytes allows for a provider that lists a few hundred groups.
+	MaxTokenBytes = 15 << 10
 	// checkLimit bounds one attempt, with its waiting.
 	checkLimit = 15 * time.Second
 	// catchUpLimit bounds the wait for a catalog that may be behind.
 	catchUpLimit = 250 * time.Millisecond
 )
 
-// Config is what a Service needs. Catalog, Audit and CheckUser are required.
+// Config is what a Service needs. Catalog and Audit are required.
 type Config struct {
 	// Required is false if everyone is anonymous. Users can still be prepared.
 	Required bool
@@ -37,8 +37,6 @@ type Config struct {
 	// Authenticators are asked about what is not a stored user's.
 	Authenticators []Authenticator
 	Audit          func(access.Event)
-	// CheckUser says what is wrong with a user's tenant, home or roles.
-	CheckUser func(catalog.User) error
 	Logger    *slog.Logger
 	Metrics   prometheus.Registerer
 }
@@ -98,11 +96,19 @@ func (s *Service) Close() {
 // Required reports whether clients must log in.
 func (s *Service) Required() bool { return s.config.Required }
 
+// Roles returns those that a login has now.
+func (s *Service) Roles(l *Login) []string {
+	if l.Principal.External {
+		return l.Principal.Roles
+	}
+	return s.catalog.Users.Get(l.Principal.FullName()).Value.Roles
+}
+
 // Implicit is the login of a client that sends no credentials: anonymous if none is
 // required, and otherwise that of its certificate. Without one it is ErrRequired.
 func (s *Service) Implicit(ctx context.Context, peer *Peer) (*Login, error) {
 	if !s.Required() {
-		return &Login{Principal: access.Anonymous(peer.address), Method: None}, nil
+		return peer.Anonymous(), nil
 	}
 	chain := peer.certificates()
 	if len(chain) == 0 {

@@ -38,6 +38,8 @@ const (
 // Authority is a caller's rights, and its line to the audit topic. broker.Caller is one.
 type Authority interface {
 	Check(access.Action, access.Resource) error
+	// CheckUser says what is wrong with a user's tenant, home or roles.
+	CheckUser(context.Context, catalog.User) error
 	Audit(action, scope, target, detail string)
 }
 
@@ -78,10 +80,10 @@ func (u Users) checkCredentials(full string) error {
 	return u.check(access.Alter, full)
 }
 
-// List returns, in order of full name, the users of a tenant or, for "", all that
-// the caller's own tenant or cluster has.
-func (u Users) List(tenant string) ([]catalog.User, error) {
-	tenant = cmp.Or(tenant, u.login.Principal.Tenant)
+// List returns the users of the caller's tenant or, for a user of the whole cluster,
+// all of them, in order of full name.
+func (u Users) List() ([]catalog.User, error) {
+	tenant := u.login.Principal.Tenant
 	if err := u.caller.Check(access.Describe, access.OnTenant(tenant)); err != nil {
 		return nil, err
 	}
@@ -131,15 +133,19 @@ func (u Users) Create(ctx context.Context, name string, change Change) (catalog.
 		if *user, err = u.s.newUser(full); err != nil {
 			return "", err
 		}
-		return u.s.apply(user, change)
+		if detail, err = change.apply(user); err != nil {
+			return "", err
+		}
+		return detail, u.caller.CheckUser(ctx, *user)
 	})
 }
 
 // Alter changes a user. A new password ends the logins made with the old one.
 func (u Users) Alter(ctx context.Context, name string, change Change) (catalog.User, error) {
 	full := u.resolve(name)
+	regrants := change.Home != "" || change.Roles != nil
 	err := u.checkCredentials(full)
-	if err == nil && (change.Home != "" || change.Roles != nil) {
+	if err == nil && regrants {
 		err = u.check(access.Alter, full)
 	}
 	if err != nil {
@@ -149,7 +155,12 @@ func (u Users) Alter(ctx context.Context, name string, change Change) (catalog.U
 		if err := mustExist(*user, full); err != nil {
 			return "", err
 		}
-		return u.s.apply(user, change)
+		detail, err := change.apply(user)
+		// A role that has since been deleted must not keep a password from being changed.
+		if err == nil && regrants {
+			err = u.caller.CheckUser(ctx, *user)
+		}
+		return detail, err
 	})
 }
 
@@ -291,7 +302,7 @@ func (s *Service) newUser(full string) (catalog.User, error) {
 }
 
 // apply makes a change, and describes it.
-func (s *Service) apply(user *catalog.User, change Change) (detail string, err error) {
+func (change Change) apply(user *catalog.User) (detail string, err error) {
 	if change.Roles != nil {
 		user.Roles = slices.Compact(slices.Sorted(slices.Values(change.Roles)))
 	}
@@ -309,10 +320,6 @@ func (s *Service) apply(user *catalog.User, change Change) (detail string, err e
 			return "", err
 		}
 		detail += ", a new password"
-	}
-	// A role or home that has since been deleted must not keep a password from being changed.
-	if change.Home != "" || change.Roles != nil || !s.catalog.Users.Get(user.FullName()).Exists() {
-		err = s.config.CheckUser(*user)
 	}
 	return detail, err
 }
