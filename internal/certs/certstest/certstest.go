@@ -38,14 +38,14 @@ func New(t testing.TB) *Authority {
 }
 
 // Issue returns a certificate with the common name, good for a day, for a client
-// and for a server at localhost or 127.0.0.1 to 127.0.0.9.
-func (a *Authority) Issue(t testing.TB, name string) certs.Files {
+// and for a server at localhost, 127.0.0.1 to 127.0.0.9, or any further IP addresses.
+func (a *Authority) Issue(t testing.TB, name string, ips ...string) certs.Files {
 	t.Helper()
-	return a.IssueUntil(t, name, time.Now().Add(24*time.Hour))
+	return a.IssueUntil(t, name, time.Now().Add(24*time.Hour), ips...)
 }
 
 // IssueUntil is Issue with an expiry.
-func (a *Authority) IssueUntil(t testing.TB, name string, expires time.Time) certs.Files {
+func (a *Authority) IssueUntil(t testing.TB, name string, expires time.Time, ips ...string) certs.Files {
 	t.Helper()
 	template := &x509.Certificate{
 		Subject: pkix.Name{CommonName: name}, NotAfter: expires, DNSNames: []string{"localhost"},
@@ -53,6 +53,9 @@ func (a *Authority) IssueUntil(t testing.TB, name string, expires time.Time) cer
 	}
 	for i := range byte(9) {
 		template.IPAddresses = append(template.IPAddresses, net.IPv4(127, 0, 0, i+1))
+	}
+	for _, ip := range ips {
+		template.IPAddresses = append(template.IPAddresses, net.ParseIP(ip))
 	}
 	files, _, _ := a.sign(t, template)
 	return files
