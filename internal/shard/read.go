@@ -4,23 +4,17 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"math"
 
-	"github.com/millrace-io/millrace/internal/frame"
 	"github.com/millrace-io/millrace/internal/ledger"
 	"github.com/millrace-io/millrace/internal/memory"
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/record"
-	"github.com/millrace-io/millrace/internal/store"
 )
 
 const (
 	// maxReadSpans bounds the batches in one read, however small they are.
 	maxReadSpans = 16 << 10
-	// Neighbouring entries are read together, gaps and all, within these bounds.
-	maxGapBytes = 2 * memory.Alignment
-	maxRunBytes = 2 << 20
 	// maxReadAttempts bounds how often a read follows batches that keep moving.
 	maxReadAttempts = 3
 )
@@ -80,11 +74,15 @@ func (s *Shard) Read(ctx context.Context, id partition.ID, offset int64, maxByte
 			}
 			return bounds, partition.ErrOutOfRange
 		}
-		before, mark := len(into.List), into.Mark()
+		before, beforeBytes, mark := len(into.List), into.Bytes, into.Mark()
 		if found.holeEnd > offset {
 			addGap(into, span{offset: offset, offsets: int32(min(found.holeEnd-offset, math.MaxInt32)), timestamp: -1})
 		} else if err = s.fetch(ctx, id, found.spans, into); errors.Is(err, ledger.ErrLost) && len(into.List) == before {
 			err = s.salvage(ctx, id, found.spans, into)
+		} else if n := len(into.List) - before; err == nil && into.Bytes-beforeBytes >= minAheadBytes {
+			if last := found.spans[n-1]; last.end() < found.end && !s.config.Tail.has(last) {
+				s.guessNext(id, last.end(), min(maxBytes, maxAheadBytes))
+			}
 		}
 		err = cmp.Or(s.decryptRead(ctx, id, into, mark), err)
 		switch attempt++; {
@@ -200,81 +198,4 @@ func addGap(into *partition.Batches, sp span) {
 func fits(sp span, roomBytes *int, anyway bool) bool {
 	*roomBytes -= int(sp.bytes)
 	return *roomBytes >= 0 || anyway
-}
-
-// fetch adds the spans' batches to into, in order, until memory runs short.
-func (s *Shard) fetch(ctx context.Context, id partition.ID, spans []span, into *partition.Batches) error {
-	for {
-		before := into.Bytes
-		spans = spans[s.config.Tail.read(spans, into):]
-		s.config.Metrics.tailBytes.Add(float64(into.Bytes - before))
-		if len(spans) == 0 {
-			return nil
-		}
-		run, size := nextRun(spans)
-		// A reader that holds memory never waits for more, so none can deadlock.
-		if footprint := memory.Footprint(size); len(into.List) == 0 {
-			if err := s.config.Reads.Acquire(ctx, footprint); err != nil {
-				return err
-			}
-		} else if !s.config.Reads.TryAcquire(footprint) {
-			return nil
-		}
-		buffer := memory.Get(size)
-		buffer.Charge(s.config.Reads)
-		err := s.readRun(ctx, id, run, buffer.Bytes, store.Foreground)
-		for _, sp := range run {
-			if err == nil {
-				into.Add(record.Batch(entryIn(buffer.Bytes, run, sp)[batchOverhead:]), buffer)
-				s.config.Metrics.diskBytes.Add(float64(sp.bytes))
-			}
-		}
-		buffer.Release()
-		if err != nil {
-			return err
-		}
-		spans = spans[len(run):]
-	}
-}
-
-// nextRun returns the leading spans that one read of size bytes can fetch.
-func nextRun(spans []span) (run []span, size int) {
-	first := spans[0].at
-	n := 0
-	for _, sp := range spans {
-		start := int(sp.at.Position - first.Position)
-		if n > 0 && (sp.at.Ledger != first.Ledger || start < size || start > size+maxGapBytes || start+sp.entryBytes() > maxRunBytes) {
-			break
-		}
-		n, size = n+1, start+sp.entryBytes()
-	}
-	return spans[:n], size
-}
-
-func entryIn(window []byte, run []span, sp span) frame.Entry {
-	return window[sp.at.Position-run[0].at.Position:][:sp.entryBytes()]
-}
-
-// readRun fills window, and checks that each span's entry is intact and is the
-// one that the index promised.
-func (s *Shard) readRun(ctx context.Context, id partition.ID, run []span, window []byte, class store.Class) error {
-	return s.config.Ledgers.Source(ctx, class)(window, run[0].at, func(b []byte) error {
-		if len(b) < len(window) {
-			return fmt.Errorf("%s: the file ends early: %w", run[0].at, frame.ErrCorrupt)
-		}
-		for _, sp := range run {
-			raw, err := frame.CheckEntry(entryIn(b, run, sp), sp.at)
-			if err != nil {
-				return err
-			}
-			e, err := decodeEntry(raw)
-			if err != nil {
-				return err
-			}
-			if e.kind != kindBatch || e.id != id || record.Batch(e.data).BaseOffset() != sp.offset {
-				return fmt.Errorf("%s does not hold offset %d of partition %s", sp.at, sp.offset, id)
-			}
-		}
-		return nil
-	})
 }

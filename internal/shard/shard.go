@@ -80,6 +80,7 @@ type Shard struct {
 	clock  *clock.Clock
 	logger *slog.Logger
 
+	ahead       readAhead
 	upkeep      upkeep
 	stopUpkeep  context.CancelFunc
 	running     sync.WaitGroup

@@ -70,15 +70,30 @@ func (t *Tail) read(spans []span, into *partition.Batches) int {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	for n, sp := range spans {
-		commits := t.commits[sp.at.Ledger]
-		i := sort.Search(len(commits), func(i int) bool { return commits[i].position > sp.at.Position }) - 1
-		if i < 0 || sp.at.Position-commits[i].position >= int64(len(commits[i].Bytes)) {
+		entry, buffer := t.find(sp)
+		if buffer == nil {
 			return n
 		}
-		entry := commits[i].Bytes[sp.at.Position-commits[i].position:]
-		into.Add(entry[batchOverhead:sp.entryBytes()], commits[i].Buffer)
+		into.Add(entry[batchOverhead:], buffer)
 	}
 	return len(spans)
+}
+
+func (t *Tail) has(sp span) bool {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	_, buffer := t.find(sp)
+	return buffer != nil
+}
+
+// find needs t.mu. It returns a span's entry and the buffer that it lies in, or nil.
+func (t *Tail) find(sp span) ([]byte, *memory.Buffer) {
+	commits := t.commits[sp.at.Ledger]
+	i := sort.Search(len(commits), func(i int) bool { return commits[i].position > sp.at.Position }) - 1
+	if i < 0 || sp.at.Position-commits[i].position >= int64(len(commits[i].Bytes)) {
+		return nil, nil
+	}
+	return commits[i].Bytes[sp.at.Position-commits[i].position:][:sp.entryBytes()], commits[i].Buffer
 }
 
 // Clear empties the tail.
