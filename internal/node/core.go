@@ -109,7 +109,7 @@ func StartCore(ctx context.Context, config CoreConfig) (_ *Core, err error) {
 		Members: c.members, Server: config.Server, Client: config.Client, Volatile: c.volatile,
 		Shards: shard.Config{
 			Catalog: config.Catalog, Ledgers: ledgers, Tail: c.tail, Reads: config.Budget.Reads, Cache: c.cache,
-			Logger: config.Logger, Metrics: shard.NewMetrics(config.Metrics), Tuning: config.Tuning.Shard,
+			Logger: config.Logger, Metrics: shard.NewMetrics(config.Metrics), Workspace: shard.NewWorkspace(config.Budget.Requests), Tuning: config.Tuning.Shard,
 		},
 	})
 	c.Ledgers, c.keeper = ledgers, ledgers.Keep()

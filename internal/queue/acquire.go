@@ -61,9 +61,7 @@ type Acquired struct {
 
 // Release lets go of the batches, not of the lease. It is safe on the zero value.
 func (a *Acquired) Release() {
-	for _, read := range a.reads {
-		read.Release()
-	}
+	releaseAll(a.reads)
 	a.Batches, a.reads = nil, nil
 }
 
@@ -204,18 +202,16 @@ func (s *station) gather(ctx context.Context, c *dispatch.Cursor, take *dispatch
 			hurried = true
 		}
 		err = s.inTurn(ctx, turn(c.ID()), func() error {
-			offset, count := take.Next()
-			if count == 0 {
-				return nil
+			// Only a delivery that has a deadline may wait for memory while holding some.
+			most := 1
+			if hurried {
+				most = max(1, min(maxPlaces, maxPlacesBytes/(s.readBytes+1)))
 			}
-			read, err := s.read(ctx, offset, count)
-			if err == nil {
-				err = take.From(read)
-			}
-			if hold && take.Messages > before {
-				held = append(held, read)
+			used, err := s.deliverFrom(ctx, take, take.Places(most))
+			if hold {
+				held = append(held, used...)
 			} else {
-				read.Release()
+				releaseAll(used)
 			}
 			return err
 		})

@@ -50,8 +50,10 @@ type station struct {
 	// followed is the catalog's subscriptions as core has them.
 	followed []*catalog.Subscription
 	// turns holds a lock for each kind of I/O that callers should not repeat.
-	turns          map[turn]chan struct{}
+	turns map[turn]chan struct{}
+	// bytesPerOffset and readBytes are those of the last read.
 	bytesPerOffset int64
+	readBytes      int
 	used           time.Time
 
 	alarm, nudgeAt, sweepAt int64

@@ -22,31 +22,48 @@ const (
 // read reads about count offsets. The result, which the caller releases even on
 // failure, is empty if retention has overtaken the offset.
 func (s *station) read(ctx context.Context, offset, count int64) (*dispatch.Read, error) {
-	read := &dispatch.Read{From: offset, Batches: partition.Batches{Outcomes: true}}
-	maxBytes := int(min(maxReadBytes, min(count, maxReadBytes)*s.bytesPerOffset))
-	var bounds partition.Bounds
-	err := s.unlocked(func() (err error) {
-		if bounds, err = s.e.config.Router.Read(ctx, s.id, offset, maxBytes, &read.Batches); errors.Is(err, partition.ErrOutOfRange) && offset < bounds.Start {
-			err = nil
-		}
-		if err == nil && bounds.Epoch != s.epoch {
-			err = errMoved
-		}
-		return err
+	var r reading
+	bytesPerOffset := s.bytesPerOffset
+	err := s.unlocked(func() error {
+		r = s.fetch(ctx, offset, count, bytesPerOffset)
+		return r.err
 	})
-	if err != nil {
-		return read, err
+	if err == nil {
+		s.noteRead(r)
 	}
-	if bounds.End < s.core.Bounds().End {
+	return r.Read, err
+}
+
+// reading is a read that the core has yet to hear of.
+type reading struct {
+	*dispatch.Read
+	bounds partition.Bounds
+	err    error
+}
+
+// fetch is called unlocked.
+func (s *station) fetch(ctx context.Context, offset, count, bytesPerOffset int64) reading {
+	r := reading{Read: &dispatch.Read{From: offset, Batches: partition.Batches{Outcomes: true}}}
+	maxBytes := int(min(maxReadBytes, min(count, maxReadBytes)*bytesPerOffset))
+	if r.bounds, r.err = s.e.config.Router.Read(ctx, s.id, offset, maxBytes, &r.Batches); errors.Is(r.err, partition.ErrOutOfRange) && offset < r.bounds.Start {
+		r.err = nil
+	}
+	if r.err == nil && r.bounds.Epoch != s.epoch {
+		r.err = errMoved
+	}
+	return r
+}
+
+func (s *station) noteRead(r reading) {
+	if r.bounds.End < s.core.Bounds().End {
 		signal(s.poke) // a transaction that this read finds open may have ended since
 	}
-	s.observe(bounds, read.Open)
+	s.observe(r.bounds, r.Open)
 	var messages int64
-	for _, b := range read.List {
+	for _, b := range r.List {
 		messages += int64(b.Count())
 	}
-	s.bytesPerOffset = int64(read.Bytes)/max(1, messages) + 1
-	return read, nil
+	s.bytesPerOffset, s.readBytes = int64(r.Bytes)/max(1, messages)+1, r.Bytes
 }
 
 // catchUp returns once the cursor knows the traits of every message that the

@@ -26,7 +26,7 @@ type Config struct {
 	Members *member.Monitor
 	Server  *rpc.Server
 	Client  *rpc.Client
-	// Shards is given to each shard. The router fills in Watchers and Compacting.
+	// Shards is given to each shard. The router fills in Watchers.
 	Shards shard.Config
 	// Volatile runs those whose class is in memory.
 	Volatile *volatile.Storage
@@ -60,7 +60,7 @@ func New(config Config) *Router {
 		config: config, catalog: config.Shards.Catalog, members: config.Members,
 		hosts: map[catalog.ShardID]*host{}, changed: make(chan struct{}), topicDeleted: make(chan struct{}, 1),
 	}
-	r.config.Shards.Watchers, r.config.Shards.Compacting = &r.watchers, make(chan struct{}, 1)
+	r.config.Shards.Watchers = &r.watchers
 	return r
 }
 

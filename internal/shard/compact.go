@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/millrace-io/millrace/internal/catalog"
@@ -70,12 +71,11 @@ func compareIDs(a, b partition.ID) int {
 }
 
 func (c *compaction) run(ctx context.Context, ids []partition.ID) error {
-	select {
-	case c.config.Compacting <- struct{}{}:
-		defer func() { <-c.config.Compacting }()
-	case <-ctx.Done():
-		return ctx.Err()
+	desk := &c.config.Workspace.compaction
+	if err := desk.enter(ctx); err != nil {
+		return err
 	}
+	defer desk.leave()
 	// One partition that cannot be read must not hold the others back.
 	var failure error
 	for _, id := range ids {
@@ -150,7 +150,11 @@ func (c *compaction) noteKeys(ctx context.Context, v view, policy catalog.Compac
 	if err != nil {
 		return 0, err
 	}
-	c.keys.reset(offsets, c.config.Tuning.CompactionBytes)
+	roomBytes, err := c.config.Workspace.compaction.hold(ctx, min(keyTableBytes(offsets), cmp.Or(int64(c.config.Tuning.CompactionBytes), math.MaxInt64)))
+	if err != nil {
+		return 0, err
+	}
+	c.keys.reset(roomBytes)
 	err = c.walk(ctx, v, from, end, func(_ span, b record.Batch, aborted bool) (full error) {
 		if aborted || b.Control() {
 			return nil

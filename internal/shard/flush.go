@@ -53,7 +53,7 @@ func (s *Shard) flush() (frame.Address, error) {
 			for chunk := range slices.Chunk(snap.spans, chunkSpans) {
 				value = encodeChunk(value[:0], chunk)
 				c.set(chunkKey(id, chunk), value)
-				s.upkeep.usage.add(chunk)
+				s.upkeep.usage.addLogged(chunk)
 			}
 			for _, a := range snap.aborts {
 				value = a.encode(value[:0])

@@ -55,7 +55,7 @@ func newRig(t testing.TB, tuning Tuning) *rig {
 	t.Cleanup(cache.Unref)
 	r := &rig{t: t, meta: metadata, topics: catalog.FirstTopicID, config: Config{
 		Catalog: cat, Tail: NewTail(budget.Tail), Reads: budget.Reads, Cache: cache, Watchers: &partition.Watchers{},
-		Compacting: make(chan struct{}, 1), Logger: logger, Metrics: NewMetrics(nil), Tuning: tuning,
+		Workspace: NewWorkspace(budget.Requests), Logger: logger, Metrics: NewMetrics(nil), Tuning: tuning,
 		Ledgers: ledger.New(ledger.Config{
 			Catalog: cat, Members: member.New(member.Config{Self: 1, Catalog: cat}), Server: rpc.NewServer(1, logger),
 			Stores: []*store.Store{s}, Logger: logger, Metrics: ledger.NewMetrics(nil),

@@ -55,12 +55,28 @@ type output struct {
 	commit frame.Commit
 }
 
+func (o *output) open() (err error) {
+	if o.side == nil {
+		o.side, err = o.log.NewSide(o.log.Life(), frame.Repacked)
+	}
+	return err
+}
+
+// write takes over a whole commit, and returns where it lies. It is not for use
+// together with reserve.
+func (o *output) write(ctx context.Context, c frame.Commit) (at frame.Address, err error) {
+	o.commit = c
+	if err := o.open(); err != nil {
+		return at, err
+	}
+	at = o.side.Next()
+	return at, o.send(ctx)
+}
+
 // reserve makes room in o.commit for an entry, and returns where it will lie.
 func (o *output) reserve(ctx context.Context, entryBytes int) (at frame.Address, err error) {
-	if o.side == nil {
-		if o.side, err = o.log.NewSide(o.log.Life(), frame.Repacked); err != nil {
-			return at, err
-		}
+	if err := o.open(); err != nil {
+		return at, err
 	}
 	if o.commit.Room() < entryBytes {
 		if err := o.send(ctx); err != nil {

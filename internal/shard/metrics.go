@@ -7,11 +7,12 @@ import (
 
 // Metrics counts the work of a node's shards.
 type Metrics struct {
-	tailBytes, diskBytes        prometheus.Counter
-	failedReads                 prometheus.Counter
-	expiredBytes, repackedBytes prometheus.Counter
-	compactedBytes, compactions prometheus.Counter
-	checkpointSeconds           prometheus.Histogram
+	tailBytes, diskBytes         prometheus.Counter
+	failedReads                  prometheus.Counter
+	expiredBytes                 prometheus.Counter
+	reclaimingBytes, sortedBytes prometheus.Counter
+	compactedBytes, compactions  prometheus.Counter
+	checkpointSeconds            prometheus.Histogram
 }
 
 // NewMetrics registers the metrics with r, which may be nil.
@@ -21,14 +22,17 @@ func NewMetrics(r prometheus.Registerer) *Metrics {
 		return prometheus.CounterOpts{Namespace: "millrace", Name: name, Help: help}
 	}
 	read := factory.NewCounterVec(options("read_bytes_total", "Bytes of batches read, by where they came from."), []string{"source"})
+	repacked := factory.NewCounterVec(options("repack_copied_bytes_total",
+		"Live bytes copied, to free dead ones or to sort them. Divided by millrace_published_bytes_total, it is what repack adds to writing."), []string{"reason"})
 	return &Metrics{
-		tailBytes:      read.WithLabelValues("memory"),
-		diskBytes:      read.WithLabelValues("disk"),
-		failedReads:    factory.NewCounter(options("read_failures_total", "Reads that no replica could answer.")),
-		expiredBytes:   factory.NewCounter(options("retention_expired_bytes_total", "Bytes of batches that retention has expired.")),
-		repackedBytes:  factory.NewCounter(options("repack_copied_bytes_total", "Live bytes copied in order to free dead ones.")),
-		compactedBytes: factory.NewCounter(options("compaction_removed_bytes_total", "Bytes of batches that compaction has removed.")),
-		compactions:    factory.NewCounter(options("compaction_passes_total", "Passes of compaction over a partition.")),
+		tailBytes:       read.WithLabelValues("memory"),
+		diskBytes:       read.WithLabelValues("disk"),
+		failedReads:     factory.NewCounter(options("read_failures_total", "Reads that no replica could answer.")),
+		expiredBytes:    factory.NewCounter(options("retention_expired_bytes_total", "Bytes of batches that retention has expired.")),
+		reclaimingBytes: repacked.WithLabelValues("waste"),
+		sortedBytes:     repacked.WithLabelValues("locality"),
+		compactedBytes:  factory.NewCounter(options("compaction_removed_bytes_total", "Bytes of batches that compaction has removed.")),
+		compactions:     factory.NewCounter(options("compaction_passes_total", "Passes of compaction over a partition.")),
 		checkpointSeconds: factory.NewHistogram(prometheus.HistogramOpts{
 			Namespace: "millrace", Name: "checkpoint_seconds", Help: "Time taken by a checkpoint of a shard's state.",
 			Buckets: prometheus.ExponentialBuckets(0.002, 2, 12),

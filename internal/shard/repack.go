@@ -5,28 +5,26 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/frame"
-	"github.com/millrace-io/millrace/internal/memory"
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/record"
 	"github.com/millrace-io/millrace/internal/store"
 )
 
-const (
-	maxRepackInputs = 32
-	// manySmall is how many small ledgers are worth joining even without waste.
-	manySmall = 16
-)
+// maxMoves bounds the memory of one repack. What it leaves is for the next.
+const maxMoves = 256 << 10
 
 // repack copies what is live in some sealed ledgers into a new one, in order of
 // partition. The copy runs beside everything else; install then repoints the
 // index, and the next checkpoint makes that durable and drops the inputs, in one
 // transaction on the log.
 type repack struct {
-	inputs []catalog.LedgerID
+	inputs    []catalog.LedgerID
+	liveBytes int64
+	// pieces is the input's, if it is repacked for locality, and otherwise 0.
+	pieces int64
 	output *output
 	// moves is in order of offset within each partition.
 	moves map[partition.ID][]move
@@ -41,64 +39,42 @@ func (s *Shard) startRepack(ctx context.Context, limitBytes int64) {
 	if !s.upkeep.repack.ready() {
 		return
 	}
-	inputs := s.chooseInputs(limitBytes)
-	if len(inputs) == 0 {
-		return
+	r := &repack{inputs: s.chooseWasteful(limitBytes), moves: map[partition.ID][]move{}}
+	if len(r.inputs) == 0 {
+		c, found := s.chooseScattered()
+		if !found {
+			return
+		}
+		r.inputs, r.pieces = []catalog.LedgerID{c.ID}, c.Pieces
 	}
-	s.start(ctx, &s.upkeep.repack, "repack", s.config.Tuning.SweepInterval, func(out *output) error {
-		r := &repack{inputs: inputs, output: out, moves: map[partition.ID][]move{}}
-		if err := s.copyLive(ctx, r); err != nil {
+	for _, id := range r.inputs {
+		r.liveBytes += s.upkeep.usage.live(id)
+	}
+	s.start(ctx, &s.upkeep.repack, "repack", 0, func(out *output) error {
+		extents, err := s.survey(ctx, r.inputs)
+		if err != nil {
+			return err
+		}
+		if r.pieces > 0 && !s.worthSorting(r.pieces, extents) {
+			return s.inUpkeep(ctx, func() error {
+				s.upkeep.usage.leaveUnsorted(r.inputs[0])
+				return nil
+			})
+		}
+		r.output = out
+		if err := s.copyLive(ctx, r, extents); err != nil {
 			return err
 		}
 		return s.inUpkeep(ctx, func() error { return s.install(r) })
 	})
 }
 
-// chooseInputs picks ledgers that are at least half waste, so that no byte is
-// copied without freeing another. One that is still dying is left to die.
-func (s *Shard) chooseInputs(limitBytes int64) (inputs []catalog.LedgerID) {
-	u := &s.upkeep
-	held, chain := s.log.Held()
-	settle, wasteShare := s.config.Tuning.SettleTime, int64(2)
-	if s.log.Full() {
-		settle, wasteShare = 0, 8
-	}
-	var liveBytes, wasteBytes int64
-	for _, l := range held {
-		sh := u.usage[l.ID]
-		if sh == nil || l.Salvage || slices.Contains(chain, l.ID) || min(time.Since(sh.lastDeath), time.Since(u.startedAt)) < settle {
-			continue
-		}
-		size := l.Length - 2*memory.Alignment // every ledger has a header and some padding
-		if sh.Foreign > 0 && s.shared(l.ID) {
-			size -= sh.Foreign
-		}
-		wasteful := (size-sh.Live)*wasteShare >= size
-		if (!wasteful && l.Length > limitBytes/(4*manySmall)) || (len(inputs) > 0 && liveBytes+sh.Live > limitBytes/2) {
-			continue
-		}
-		if inputs, liveBytes = append(inputs, l.ID), liveBytes+sh.Live; wasteful {
-			wasteBytes += size - sh.Live
-		}
-		if len(inputs) == maxRepackInputs {
-			break
-		}
-	}
-	if wasteBytes < min(minReclaimBytes, limitBytes/4) && len(inputs) < manySmall {
-		return nil
-	}
-	return inputs
+// extent is a partition's batches in the inputs, dead ones too.
+type extent struct {
+	first, last, bytes int64
+	// appended is the time of one of them.
+	appended int64
 }
-
-// shared reports whether another shard refers to a ledger too.
-func (s *Shard) shared(id catalog.LedgerID) bool {
-	return slices.ContainsFunc(s.config.Catalog.Logs.All(), func(l catalog.Versioned[catalog.Log]) bool {
-		_, found := slices.BinarySearch(l.Value.References, id)
-		return found && l.Value.Shard != s.record.ID
-	})
-}
-
-type extent struct{ first, last int64 }
 
 // survey reads the inputs to learn which parts of the index can point into them.
 func (s *Shard) survey(ctx context.Context, inputs []catalog.LedgerID) (map[partition.ID]extent, error) {
@@ -113,7 +89,7 @@ func (s *Shard) survey(ctx context.Context, inputs []catalog.LedgerID) (map[part
 				if !seen {
 					x.first = offset
 				}
-				extents[e.id] = extent{min(x.first, offset), max(x.last, offset)}
+				extents[e.id] = extent{min(x.first, offset), max(x.last, offset), x.bytes + int64(len(raw)), e.time}
 			}
 			return cmp.Or(err, ctx.Err())
 		})
@@ -124,51 +100,48 @@ func (s *Shard) survey(ctx context.Context, inputs []catalog.LedgerID) (map[part
 	return extents, nil
 }
 
-func (s *Shard) copyLive(ctx context.Context, r *repack) error {
-	extents, err := s.survey(ctx, r.inputs)
-	if err != nil {
+func (s *Shard) copyLive(ctx context.Context, r *repack, extents map[partition.ID]extent) (err error) {
+	desk := &s.config.Workspace.repack
+	if err := desk.enter(ctx); err != nil {
 		return err
 	}
-	ids := slices.SortedFunc(maps.Keys(extents), compareIDs)
-	for _, id := range ids {
-		if !s.holds(id) {
+	defer desk.leave()
+	counter := s.config.Metrics.reclaimingBytes
+	if r.pieces > 0 {
+		counter = s.config.Metrics.sortedBytes
+	}
+	so := sorter{shard: s, output: r.output, copied: func(id partition.ID, sp span, to frame.Address) {
+		r.moves[id] = append(r.moves[id], move{offset: sp.offset, from: sp.at, to: to})
+		counter.Add(float64(sp.entryBytes()))
+	}}
+	defer so.release()
+	if so.roomBytes, err = desk.hold(ctx, r.liveBytes+slabBytes); err != nil {
+		return err
+	}
+	var spans []span
+	left := maxMoves
+	for _, id := range slices.SortedFunc(maps.Keys(extents), compareIDs) {
+		if left == 0 || !s.holds(id) {
 			continue
 		}
-		var spans []span
+		spans = spans[:0]
 		err := s.eachStored(id, extents[id].first, func(sp span) bool {
 			if slices.Contains(r.inputs, sp.at.Ledger) {
-				spans = append(spans, sp)
+				spans, left = append(spans, sp), left-1
 			}
-			return sp.offset < extents[id].last
+			return sp.offset < extents[id].last && left > 0
 		})
-		for err == nil && len(spans) > 0 {
-			run, size := nextRun(spans)
-			spans = spans[len(run):]
-			err = cmp.Or(s.copyRun(ctx, r, id, run, size), ctx.Err())
+		for i := 0; err == nil && i < len(spans); i++ {
+			err = so.add(ctx, id, spans[i])
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return r.output.seal(ctx)
-}
-
-func (s *Shard) copyRun(ctx context.Context, r *repack, id partition.ID, run []span, size int) error {
-	window := memory.Get(size)
-	defer window.Release()
-	if err := s.readRun(ctx, id, run, window.Bytes, store.Background); err != nil {
+	if err := so.flush(ctx); err != nil {
 		return err
 	}
-	for _, sp := range run {
-		to, err := r.output.reserve(ctx, sp.entryBytes())
-		if err != nil {
-			return err
-		}
-		r.moves[id] = append(r.moves[id], move{offset: sp.offset, from: sp.at, to: to})
-		r.output.commit.Copy(entryIn(window.Bytes, run, sp))
-		s.config.Metrics.repackedBytes.Add(float64(sp.entryBytes()))
-	}
-	return nil
+	return r.output.seal(ctx)
 }
 
 // install repoints each span that is still where the copy found it. Those that

@@ -41,13 +41,13 @@ type Tuning struct {
 	// SweepInterval separates steps of retention: by default a second.
 	SweepInterval time.Duration
 	// SettleTime is how long a ledger must have stopped dying before it is
-	// repacked: by default ten seconds.
+	// repacked: by default ten seconds. Sorting waits three times as long.
 	SettleTime time.Duration
 	// ProducerExpiry is how long an idle producer's sequence is remembered: by
 	// default a day.
 	ProducerExpiry time.Duration
 	// CompactionBytes bounds the keys that one pass of compaction remembers: by
-	// default 64 MiB.
+	// default only the Workspace does.
 	CompactionBytes int
 	// Now reads the wall clock.
 	Now func() time.Time
@@ -55,15 +55,13 @@ type Tuning struct {
 
 // Config is what a node's shards share.
 type Config struct {
-	Catalog  *catalog.Catalog
-	Ledgers  *ledger.Client
-	Tail     *Tail
-	Reads    *memory.Pool
-	Cache    *pebble.Cache
-	Watchers *partition.Watchers
-	// Compacting has room for one. A shard holds it while it compacts, so a node
-	// spends CompactionBytes once.
-	Compacting chan struct{}
+	Catalog   *catalog.Catalog
+	Ledgers   *ledger.Client
+	Tail      *Tail
+	Reads     *memory.Pool
+	Cache     *pebble.Cache
+	Watchers  *partition.Watchers
+	Workspace *Workspace
 	// Volatile is set for one tenure, if Ledgers are in memory.
 	Volatile *Volatile
 	Logger   *slog.Logger
@@ -113,7 +111,6 @@ func Open(ctx context.Context, config Config, id catalog.ShardID) (_ *Shard, err
 	t.SweepInterval = cmp.Or(t.SweepInterval, time.Second)
 	t.SettleTime = cmp.Or(t.SettleTime, 10*time.Second)
 	t.ProducerExpiry = cmp.Or(t.ProducerExpiry, 24*time.Hour)
-	t.CompactionBytes = cmp.Or(t.CompactionBytes, 64<<20)
 	if t.Now == nil {
 		t.Now = time.Now
 	}

@@ -17,7 +17,12 @@ type share struct {
 	// Foreign is the size of those that went to a sibling in a split. They are
 	// not waste, so they do not make the ledger worth repacking.
 	Foreign int64 `json:"foreign,omitempty"`
+	// Pieces is how many reads it would take to fetch what the log wrote here, one
+	// partition at a time. It is 0 once sorting has been found not worth while.
+	Pieces int64 `json:"pieces,omitempty"`
 
+	// lastLogged is when the log last added to it, in this tenure.
+	lastLogged time.Time
 	// lastDeath is when Live last fell in a way that may well go on, in this tenure.
 	lastDeath time.Time
 }
@@ -30,6 +35,24 @@ func (u usage) add(spans []span) {
 			u[sp.at.Ledger] = sh
 		}
 		sh.Live += int64(sp.entryBytes())
+	}
+}
+
+// addLogged is add for a partition's spans as they come from the log.
+func (u usage) addLogged(spans []span) {
+	u.add(spans)
+	now := time.Now()
+	for i, sp := range spans {
+		if i == 0 || !sp.follows(spans[i-1]) {
+			sh := u[sp.at.Ledger]
+			sh.Pieces, sh.lastLogged = sh.Pieces+1, now
+		}
+	}
+}
+
+func (u usage) leaveUnsorted(id catalog.LedgerID) {
+	if sh := u[id]; sh != nil {
+		sh.Pieces = 0
 	}
 }
 

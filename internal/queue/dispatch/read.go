@@ -20,6 +20,14 @@ func span(b record.Batch) Range {
 	return Range{First: b.BaseOffset(), End: b.BaseOffset() + int64(b.Offsets())}
 }
 
+// End returns the offset after the read's last.
+func (r *Read) End() int64 {
+	if len(r.List) == 0 {
+		return r.From
+	}
+	return span(r.List[len(r.List)-1]).End
+}
+
 // stretch is a batch of committed messages, or else offsets that hold none.
 type stretch struct {
 	Range

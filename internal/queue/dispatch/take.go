@@ -27,6 +27,11 @@ type Take struct {
 	seat Seat
 	keep func(record.Record)
 	full bool
+	// A shared subscription's delivery moves only upwards through a level. What
+	// becomes ready below where it has reached is for the next, as if it had come a
+	// moment later. Turning back would waste each read that a timer overtook.
+	level   *offsets.Set
+	reached int64
 }
 
 // Take begins a delivery. want has its Messages and Bytes set. If keep is not nil,
@@ -49,10 +54,40 @@ func (t *Take) Next() (offset, count int64) {
 		return 0, 0
 	}
 	c := t.seat.c
+	if c.sub.Type == catalog.Shared {
+		t.level, t.reached = from, offset
+	}
 	if count = from.NextOut(offset) - offset; c.selector != nil || t.seat.view.selector != nil || c.keys != nil && from.Len() > 1 {
 		return offset, reach(from, offset, max(count, from.Len())) // there is no knowing how many it will need
 	}
 	return offset, reach(from, offset, min(int64(t.Want.Messages-t.Messages), from.Len()))
+}
+
+// Places is Next for scattered messages: it returns up to most ranges, in order, that
+// can be read at the same time.
+func (t *Take) Places(most int) (places []Range) {
+	offset, count := t.Next()
+	for left := int64(t.Want.Messages - t.Messages); count > 0; count = reach(t.level, offset, left) {
+		places = append(places, Range{First: offset, End: offset + count})
+		if left -= count; t.level == nil || left <= 0 || len(places) == most {
+			break
+		}
+		if offset = t.level.NextIn(offset + count); offset == offsets.None {
+			break
+		}
+	}
+	return places
+}
+
+// Enter moves on to one of Places. It reports false if the one before, which ended at
+// previousEnd, still has a message to give, or if the delivery is complete.
+func (t *Take) Enter(place Range, previousEnd int64) bool {
+	offset, from := t.next()
+	if offset == offsets.None || from != t.level || offset < previousEnd {
+		return false
+	}
+	t.reached = place.First
+	return true
 }
 
 // reach cuts a read of count offsets short at the first wide gap in what is wanted.
@@ -75,7 +110,13 @@ func (t *Take) next() (offset int64, from *offsets.Set) {
 	if t.full || t.Messages >= t.Want.Messages {
 		return offsets.None, nil
 	}
-	return t.seat.next()
+	if offset, from = t.seat.next(); from == nil || from != t.level || offset >= t.reached {
+		return offset, from
+	}
+	if later := from.NextIn(t.reached); later != offsets.None || t.Messages > 0 {
+		return later, from
+	}
+	return offset, from
 }
 
 // From leases from a read for as long as it holds the message that is next.
