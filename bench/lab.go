@@ -30,7 +30,7 @@ const (
 
 var (
 	logServers = []server{theMillrace, kafkaSynced, kafkaDefault, theCeiling}
-	allServers = slices.Concat(logServers, peerServers, []server{millraceDeep, millraceTenth})
+	allServers = slices.Concat(logServers, peerServers, []server{millraceDeep, millraceEncrypted, millraceTenth})
 )
 
 func chooseServers(list string) (chosen []server, err error) {
@@ -163,6 +163,8 @@ func (l *lab) found(ctx context.Context, s server, nodes int) (*cluster, error) 
 		c.product, c.firstHost = l.kafka, 10
 	case s == theCeiling:
 		c.product, c.firstHost, c.founders = l.ceiling, 20, 1
+	case s == millraceEncrypted:
+		c.product = encrypted{l.millrace}
 	default:
 		c.product = l.millrace
 	}

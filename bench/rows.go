@@ -82,7 +82,7 @@ func rows() []row {
 		loadRow("transactions", workload("transactions"), 3, 2*s, 4*s, readable, atLeast(messageRate, 1, kafkaSynced)),
 		loadRow("transactions-latency", smallTransactions(), 9, 2*s, 4*s, readable,
 			atMost(commitP50, 1, kafkaSynced), atMost(commitP99, 1, kafkaSynced)),
-	}, slices.Concat(catchUpRows(), openMessagingRows(), crowdRows(), growthRows(), queueRows())...)
+	}, slices.Concat(catchUpRows(), encryptedRows(), openMessagingRows(), crowdRows(), growthRows(), queueRows())...)
 }
 
 // chosenBy says whether a name on the command line selects the row. A name also

@@ -20,6 +20,7 @@ import (
 type Client struct {
 	api       *api.Client
 	closeIdle func()
+	keys      keys
 }
 
 // Config says where the server is.
@@ -36,6 +37,11 @@ type Config struct {
 	// TLS gives the authorities to trust, or a certificate to log in with. It makes
 	// https the scheme of a Server that has none.
 	TLS *tls.Config
+	// EncryptTo has every value encrypted for these public keys, each the text of a PEM
+	// file. Keys and headers stay readable.
+	EncryptTo [][]byte
+	// DecryptWith holds private keys in PEM, for values that were encrypted so.
+	DecryptWith [][]byte
 }
 
 // New returns a client. It connects when it is first used.
@@ -48,7 +54,11 @@ func New(config Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{inner, inner.KeepConnections()}, nil
+	keys, err := newKeys(config)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{inner, inner.KeepConnections(), keys}, nil
 }
 
 // Close closes idle connections. Each Consumer has its own Close.
@@ -72,32 +82,34 @@ type Queue struct {
 // Topic is somewhere to publish.
 type Topic struct {
 	client *api.Client
+	keys   keys
 	at     api.Source
 }
 
 // Subscription is something to consume.
 type Subscription struct {
 	client *api.Client
+	keys   keys
 	at     api.Source
 }
 
 // Queue names a queue. Like Topic, Subscription and Pattern, it makes no call.
 func (c *Client) Queue(name string) Queue {
 	at := api.Source{Queue: name}
-	return Queue{Topic{c.api, at}, Subscription{c.api, at}}
+	return Queue{Topic{c.api, c.keys, at}, Subscription{c.api, c.keys, at}}
 }
 
 // Topic names a topic.
-func (c *Client) Topic(name string) Topic { return Topic{c.api, api.Source{Topic: name}} }
+func (c *Client) Topic(name string) Topic { return Topic{c.api, c.keys, api.Source{Topic: name}} }
 
 // Subscription names one of a topic's subscriptions.
 func (c *Client) Subscription(topic, name string) Subscription {
-	return Subscription{c.api, api.Source{Topic: topic, Name: name}}
+	return Subscription{c.api, c.keys, api.Source{Topic: topic, Name: name}}
 }
 
 // Pattern names the subscriptions that a pattern makes, as one.
 func (c *Client) Pattern(name string) Subscription {
-	return Subscription{c.api, api.Source{Name: name}}
+	return Subscription{c.api, c.keys, api.Source{Name: name}}
 }
 
 // Terms is how a subscription delivers. Zero values take the defaults in docs/queues.md.

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/millrace-io/millrace/internal/api"
@@ -55,10 +56,16 @@ type Published struct {
 // first of theirs. A failure with the code "unavailable", or none, may still have stored them.
 func (t Topic) Publish(ctx context.Context, messages ...Message) ([]Published, error) {
 	batch, results := api.Batch{}, make([]Published, len(messages))
-	for _, m := range messages {
+	var answer api.BatchResult
+	var err error
+	for i := 0; err == nil && i < len(messages); i++ {
+		m := messages[i]
+		m.Value, err = t.keys.Seal(m.Value)
 		batch.Messages = append(batch.Messages, m.wire())
 	}
-	answer, err := t.client.Publish(ctx, t.at, batch)
+	if err == nil {
+		answer, err = t.client.Publish(ctx, t.at, batch)
+	}
 	for i := range results {
 		if i >= len(answer.Results) {
 			results[i] = Published{Offset: -1, Err: err}
@@ -81,6 +88,16 @@ func (t Topic) Cancel(ctx context.Context, p Published) error {
 
 // Request publishes a value, and waits up to 30 seconds for a consumer to Reply.
 func (t Topic) Request(ctx context.Context, value []byte, wait time.Duration) ([]byte, error) {
+	value, err := t.keys.Seal(value)
+	if err != nil {
+		return nil, err
+	}
 	reply, err := t.client.Request(ctx, t.at, value, api.Duration(wait))
-	return reply.Value, err
+	if err != nil {
+		return nil, err
+	}
+	if value, err = t.keys.Open(reply.Value); err != nil {
+		err = fmt.Errorf("cannot read the reply: %w", err)
+	}
+	return value, err
 }

@@ -21,14 +21,18 @@ const DefaultCredit, MaxCredit = 100, 1000
 type Frame struct {
 	Messages []Delivery `json:"messages,omitempty"`
 	Settled  *Settled   `json:"settled,omitempty"`
+	// Halted follows the last messages that a halted stream is sent.
+	Halted bool `json:"halted,omitempty"`
 	// Detached and Error end the stream, whose messages are by then free for others.
 	Detached bool   `json:"detached,omitempty"`
 	Error    *Error `json:"error,omitempty"`
 }
 
-// Command is what a client sends on a WebSocket: a settlement, or else Detach.
+// Command is what a client sends on a WebSocket: a settlement, or else Halt or Detach.
 type Command struct {
 	Settlement
+	// Halt stops the deliveries, and leaves the stream open for settling.
+	Halt   bool `json:"halt,omitempty"`
 	Detach bool `json:"detach,omitempty"`
 }
 
@@ -46,6 +50,7 @@ type StreamOptions struct {
 type Stream struct {
 	conn       *websocket.Conn
 	deliveries chan Delivery
+	halted     chan struct{}
 	// life ends with the reason that the stream did.
 	life    context.Context
 	end     context.CancelCauseFunc
@@ -74,7 +79,7 @@ func (c *Client) Stream(ctx context.Context, from Source, o StreamOptions) (*Str
 		return nil, c.unreached(err)
 	}
 	conn.SetReadLimit(maxResponseBytes)
-	s := &Stream{conn: conn, deliveries: make(chan Delivery, cmp.Or(o.Credit, DefaultCredit)), waiting: map[int64]chan Settled{}}
+	s := &Stream{conn: conn, halted: make(chan struct{}), deliveries: make(chan Delivery, cmp.Or(o.Credit, DefaultCredit)), waiting: map[int64]chan Settled{}}
 	s.life, s.end = context.WithCancelCause(context.Background())
 	s.reading.Go(func() {
 		s.end(s.read())
@@ -84,6 +89,7 @@ func (c *Client) Stream(ctx context.Context, from Source, o StreamOptions) (*Str
 }
 
 func (s *Stream) read() error {
+	noteHalted := sync.OnceFunc(func() { close(s.halted) })
 	for {
 		var frame Frame
 		if err := wsjson.Read(s.life, s.conn, &frame); err != nil {
@@ -94,6 +100,9 @@ func (s *Stream) read() error {
 		}
 		if frame.Detached {
 			return ErrStreamClosed
+		}
+		if frame.Halted {
+			noteHalted()
 		}
 		if frame.Settled != nil {
 			s.mu.Lock()
@@ -144,6 +153,27 @@ func (s *Stream) Next(ctx context.Context) (Delivery, error) {
 			return d, nil
 		}
 	}
+}
+
+// Halt stops the deliveries for good, and returns those that Next has not. A consumer
+// can then Return them, where closing would count each as delivered.
+func (s *Stream) Halt(ctx context.Context) (unread []Delivery, _ error) {
+	if err := s.conn.Write(ctx, websocket.MessageText, []byte(`{"halt":true}`)); err != nil {
+		return nil, fmt.Errorf("%w any more: %w", ErrUnreachable, err)
+	}
+	for halted := s.halted; halted != nil || len(s.deliveries) > 0; {
+		select {
+		case d := <-s.deliveries:
+			unread = append(unread, d)
+		case <-halted:
+			halted = nil
+		case <-s.life.Done():
+			return unread, context.Cause(s.life)
+		case <-ctx.Done():
+			return unread, context.Cause(ctx)
+		}
+	}
+	return unread, nil
 }
 
 // Buffered returns how many messages have arrived that Next has not returned.

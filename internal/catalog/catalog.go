@@ -52,6 +52,7 @@ type Catalog struct {
 
 	// ClusterKey exists once encryption is on. Keys is by tenant.
 	ClusterKey, Keys *Table[string, Key]
+	keysChanged      chan struct{}
 	keysByID         map[KeyID]Key
 	encrypted        atomic.Bool
 

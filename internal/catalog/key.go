@@ -25,13 +25,23 @@ func (c *Catalog) KeyByID(id KeyID) (Key, bool) {
 // Encrypted reports whether encryption at rest is on. It takes no lock.
 func (c *Catalog) Encrypted() bool { return c.encrypted.Load() }
 
+// KeysChanged is Changed for the keys alone.
+func (c *Catalog) KeysChanged() <-chan struct{} {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.keysChanged
+}
+
 func (c *Catalog) addKeyTables() {
+	c.keysChanged = make(chan struct{})
 	c.ClusterKey = newTable(c, "encryption", func(Key) string { return Only })
 	c.Keys = newTable(c, "keys", func(k Key) string { return k.Tenant })
 	c.ClusterKey.changed, c.Keys.changed, c.keysByID = c.indexKey, c.indexKey, map[KeyID]Key{}
 }
 
 func (c *Catalog) indexKey(before, after Versioned[Key]) {
+	close(c.keysChanged)
+	c.keysChanged = make(chan struct{})
 	delete(c.keysByID, before.Value.ID)
 	if after.Exists() {
 		c.keysByID[after.Value.ID] = after.Value

@@ -93,6 +93,8 @@ type Webhook struct {
 	Secret      string        `json:"secret,omitempty"`
 	Timeout     time.Duration `json:"timeout,omitempty"`
 	Concurrency int           `json:"concurrency,omitempty"`
+	// EncryptedSecret takes the place of Secret once encryption at rest is on.
+	EncryptedSecret string `json:"encryptedSecret,omitempty"`
 }
 
 // Start is a place in each of a topic's partitions.

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/millrace-io/millrace/internal/api"
+	"github.com/millrace-io/millrace/internal/envelope"
 )
 
 // surveyInterval is how often a consumer looks for what no message tells it: new
@@ -33,6 +34,8 @@ type consumeFlags struct {
 	uncommitted bool
 	where       condition
 	timeout     time.Duration
+	decryptWith []string
+	raw         bool
 }
 
 func newConsumeCommand(app *app) *cobra.Command {
@@ -71,6 +74,9 @@ partitions end where it began.`,
 	flags.Var(&f.where, "where", "print only the messages that match this selector")
 	flags.Int32SliceVarP(&f.partitions, "partition", "p", nil, "read only these `partitions`")
 	flags.BoolVar(&f.uncommitted, "uncommitted", false, "print the messages of open and aborted transactions too")
+	flags.StringArrayVar(&f.decryptWith, "decrypt-with", nil, "decrypt values with the private key in `FILE`; may be repeated")
+	flags.BoolVar(&f.raw, "raw", false, "print values that are encrypted end to end as they are")
+	cmd.MarkFlagsMutuallyExclusive("decrypt-with", "raw")
 	addTimeoutFlag(cmd, &f.timeout)
 	completeFlag(cmd, "sub", app.completeNames(subscriptionNames))
 
@@ -87,9 +93,13 @@ partitions end where it began.`,
 		case f.limit == 0:
 			f.limit = math.MaxInt64
 		}
+		opener, err := newOpener(f.decryptWith)
+		if err != nil {
+			return err
+		}
 		defer client.KeepConnections()()
-		c := &consumer{consumeFlags: f, app: app, topic: args[0], printer: newPrinter(app)}
-		err := c.run(ctx, client, flags.Changed("from"))
+		c := &consumer{consumeFlags: f, app: app, topic: args[0], printer: newPrinter(app), opener: opener}
+		err = c.run(ctx, client, flags.Changed("from"))
 		if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 			return nil // an interrupt is how a consumer is stopped
 		}
@@ -104,6 +114,7 @@ type consumer struct {
 	app     *app
 	topic   string
 	printer *printer
+	opener  *envelope.Opener
 
 	// client consumes, and side, which admin wraps, asks all else.
 	client, side *kgo.Client
@@ -245,16 +256,20 @@ func (c *consumer) poll(ctx context.Context, deadline time.Time) (bool, error) {
 	}
 
 	last := map[int32]*kgo.Record{}
+	var unreadable error
 	fetches.EachPartition(func(p kgo.FetchTopicPartition) {
 		for _, record := range p.Records {
 			// The markers after the last message are acknowledged with it, or
 			// they would show as lag.
 			marker := record.Attrs.IsControl()
-			if c.limit == 0 && !marker {
+			if unreadable != nil || (c.limit == 0 && !marker) {
 				return
 			}
 			if !c.span(p.Partition).take(record.Offset) {
 				continue
+			}
+			if unreadable = c.decrypt(record); unreadable != nil {
+				return
 			}
 			if last[p.Partition] = record; !marker && c.where.matches(record) {
 				c.printer.print(record)
@@ -265,7 +280,7 @@ func (c *consumer) poll(ctx context.Context, deadline time.Time) (bool, error) {
 	if err := c.printer.flush(); err != nil {
 		return false, err
 	}
-	if err := c.acknowledge(ctx, last); err != nil {
+	if err := errors.Join(unreadable, c.acknowledge(ctx, last)); err != nil {
 		return false, err
 	}
 	fetches.EachPartition(func(p kgo.FetchTopicPartition) {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -118,16 +119,28 @@ func (t *taker) leave(ctx context.Context) {
 	_ = t.api.Leave(ctx, sourceOf(t.q), t.id) // failing that, it times out
 }
 
-// deliver prints messages, and only then acknowledges them.
+// deliver prints messages, and only then acknowledges them. From one that it cannot
+// decrypt on, it gives them back uncounted.
 func (t *taker) deliver(ctx context.Context, got []api.Delivery) error {
 	var verdicts []api.Verdict
+	var unreadable error
 	for _, d := range got {
-		t.printer.printQueued(asRecord(d.Topic, d.Partition, d.Offset, d.Message), queued{Deliveries: &d.Deliveries})
+		record, verdict := asRecord(d.Topic, d.Partition, d.Offset, d.Message), api.Verdict{Receipt: d.Receipt}
+		err := t.decrypt(record)
+		if unreadable = cmp.Or(unreadable, err); unreadable != nil && d.Receipt != "" {
+			verdict.Outcome = api.Return
+		} else if err == nil {
+			t.printer.printQueued(record, queued{Deliveries: &d.Deliveries})
+		}
 		if d.Receipt != "" {
-			verdicts = append(verdicts, api.Verdict{Receipt: d.Receipt})
+			verdicts = append(verdicts, verdict)
 		}
 	}
 	t.limit -= int64(len(got))
+	return errors.Join(unreadable, t.settle(ctx, verdicts))
+}
+
+func (t *taker) settle(ctx context.Context, verdicts []api.Verdict) error {
 	if err := t.printer.flush(); err != nil || len(verdicts) == 0 {
 		return err
 	}
@@ -143,7 +156,7 @@ func (t *taker) deliver(ctx context.Context, got []api.Delivery) error {
 	}
 	// A failover or a slow reader ends leases, and is no reason to stop.
 	if t.limit > 0 && (isOutage(err) || api.HasCode(err, api.StaleReceipt)) {
-		t.app.notef("Some of the last %s may be delivered again: %v", counted(len(got), "message"), err)
+		t.app.notef("Some of the last %s may be delivered again: %v", counted(len(verdicts), "message"), err)
 		return nil
 	}
 	return fmt.Errorf("the last messages printed were not all acknowledged, so they may be delivered again: %w", err)

@@ -35,12 +35,14 @@ func (a *app) inspect(ctx context.Context, path string) error {
 		return err
 	}
 	var (
-		lines      = newJSONEncoder(a.stdout)
-		ledgers    = newTable("FILE", "PURPOSE", "SHARD", "EPOCH", "RANGE", "AFTER", "SIZE", "PARTITIONS", "MESSAGES", "CHECK")
-		partitions = map[partition.ID]inspect.Partition{}
-		damage     = dir.Damage
-		files      int
-		sizeBytes  int64
+		lines        = newJSONEncoder(a.stdout)
+		ledgers      = newTable("FILE", "PURPOSE", "SHARD", "EPOCH", "RANGE", "AFTER", "SIZE", "PARTITIONS", "MESSAGES", "CHECK")
+		partitions   = map[partition.ID]inspect.Partition{}
+		damage       = dir.Damage
+		files        int
+		sizeBytes    int64
+		clearBatches int64
+		encrypted    = dir.MasterKey != ""
 	)
 	if a.wantsJSON() {
 		if err := lines.Encode(dir.Identity); err != nil {
@@ -49,6 +51,7 @@ func (a *app) inspect(ctx context.Context, path string) error {
 	}
 	err = dir.EachLedger(ctx, func(l inspect.Ledger) error {
 		files, sizeBytes = files+1, sizeBytes+l.SizeBytes
+		clearBatches, encrypted = clearBatches+l.ClearBatches, encrypted || len(l.Keys) > 0
 		for _, d := range l.Damage {
 			damage = append(damage, fmt.Sprintf("%s, bytes %d to %d: %s", l.File, d.From, d.To, d.Reason))
 		}
@@ -66,6 +69,11 @@ func (a *app) inspect(ctx context.Context, path string) error {
 	}
 	if err != nil {
 		return err
+	}
+	if encrypted && clearBatches > 0 {
+		a.notef("Batches of messages that are from before encryption, and still in the clear: %d.", clearBatches)
+	} else if encrypted {
+		a.notef("Every message here is encrypted.")
 	}
 	if dir.Disk == "" {
 		a.notef("It holds no disk. If the node has any, inspect each directory that it is given as --disk.")
@@ -93,6 +101,9 @@ func identityTable(id inspect.Identity) *table {
 	}
 	if id.Disk != "" {
 		t.add("Disk", fmt.Sprintf("%s, which has seen revision %d", id.Disk, id.DiskRevision))
+	}
+	if id.MasterKey != "" {
+		t.add("Master key", id.MasterKey)
 	}
 	for _, name := range id.Aside {
 		t.add("Set aside", name)

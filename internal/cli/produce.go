@@ -27,6 +27,7 @@ type produceFlags struct {
 	tombstones      bool
 	partition       int32
 	traits          traits
+	encryptTo       []string
 	delivery
 }
 
@@ -71,6 +72,7 @@ get nothing that others publish to those partitions until the input ends.`,
 	flags.StringArrayVarP(&f.headers, "header", "H", nil, "a header for every message, as `k=v`; may be repeated")
 	flags.Int32VarP(&f.partition, "partition", "p", 0, "publish to this `partition`, whatever the keys")
 	f.traits.addFlags(cmd)
+	flags.StringArrayVar(&f.encryptTo, "encrypt-to", nil, "encrypt each value for the public key in `FILE`; may be repeated")
 	flags.BoolVar(&f.tombstones, "tombstones", false, "delete keys from a compacted topic: each line is a key, or has one in --key-field")
 	flags.BoolVar(&f.atomic, "transaction", false, "publish everything as one transaction")
 	flags.DurationVar(&f.transactionTimeout, "transaction-timeout", 5*time.Minute, "how long the transaction may take before the server aborts it")
@@ -151,6 +153,12 @@ func (f *produceFlags) source(cmd *cobra.Command, app *app, args []string) (*sou
 	}
 	if _, err := input.NewReader(nil, s.options); err != nil {
 		return nil, usageError{err}
+	}
+
+	if sealer, err := newSealer(f.encryptTo); err != nil {
+		return nil, err
+	} else if !f.dryRun {
+		s.sealer = sealer
 	}
 
 	path := strings.Join(args[1:], "")

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/millrace-io/millrace/internal/api"
+	"github.com/millrace-io/millrace/internal/envelope"
 	"github.com/millrace-io/millrace/internal/input"
 )
 
@@ -40,6 +41,7 @@ type source struct {
 	// tombstones drops each value, which is the key if there is no other.
 	tombstones bool
 	traits     traits
+	sealer     *envelope.Sealer
 	// partition is -1 unless one is named.
 	partition int32
 
@@ -129,6 +131,9 @@ func (s *source) each(ctx context.Context, notef func(string, ...any), visit fun
 				next.Key = next.Value
 			}
 			next.Value = nil
+		}
+		if next.Value, err = s.sealer.Seal(next.Value); err != nil {
+			break
 		}
 		err = visit(message{next.Line, &kgo.Record{Topic: s.topic, Partition: s.partition, Key: next.Key, Value: next.Value, Headers: headers}})
 	}

@@ -71,7 +71,7 @@ func newRootCommand(app *app) *cobra.Command {
 		newContextCommand(app),
 		newStatusCommand(app),
 		newNodeCommand(app),
-		newClusterCommand(app),
+		newClusterCommand(app), newEncryptionCommand(app),
 		newInspectCommand(app),
 		newBenchCommand(app),
 		newVersionCommand(app),

@@ -31,6 +31,9 @@ type Config struct {
 	ReadyFile string
 	Insecure  bool
 	Logins
+	PeerSecurity
+	// MasterKeyFile turns on encryption at rest. It is read again to rotate the key.
+	MasterKeyFile string
 
 	// Cluster and Join hold peer addresses, each host:port once resolved.
 	Cluster    []string
@@ -100,7 +103,7 @@ func (c *Config) Resolve() error {
 	if err := c.checkDirectories(); err != nil {
 		return err
 	}
-	if err := c.checkLogins(); err != nil {
+	if err := cmp.Or(c.checkLogins(), c.checkPeerSecurity()); err != nil {
 		return err
 	}
 	if err := c.resolveListeners(); err != nil {

@@ -154,7 +154,11 @@ func TestMistakesAreNamed(t *testing.T) {
 		{args: "--roles broker --disk a", want: "needs the storage role"},
 		{args: "--disk a --disk ./a/", want: "given twice"},
 		{args: "--ephemeral --data-dir a", want: "cannot go with"},
-		{args: "--etcd https://me:secret@a:1", want: "me:xxxxx@a:1: TLS"},
+		{args: "--etcd https://me:secret@a:1", want: "give --etcd-user"},
+		{args: "--auth --bind 0.0.0.0 --cluster a,b,c", want: "--cluster-secret-file"},
+		{args: "--peer-cert a --peer-key b", want: "go together"},
+		{args: "--etcd http://a:1 --etcd-ca b", want: "https://"},
+		{args: "--etcd https://a:1 --etcd-user me", want: "--etcd-password-file"},
 	} {
 		if _, err := load(t, c.file, nil, c.args); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%.40q %s: got %v, want %q", c.file, c.args, err, c.want)
@@ -184,7 +188,7 @@ func FuzzFile(f *testing.F) {
 			return
 		}
 		for name, l := range c.Listeners {
-			if !l.IP.IsLoopback() && !c.Insecure && (!c.Auth || !IsClient(name)) {
+			if !l.IP.IsLoopback() && !c.Insecure && (!c.Auth || !IsClient(name)) && (name != Peer || !c.PeersSecured()) {
 				t.Fatalf("the %s listener is open on %s", name, l.IP)
 			}
 		}

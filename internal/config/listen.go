@@ -131,11 +131,10 @@ func (c *Config) resolveListeners() error {
 			continue
 		case l.Default && l.Port == 0:
 			return fmt.Errorf("the %s listener needs an address", name)
-		case name == Peer && !l.IP.IsLoopback() && !c.Insecure:
-			if c.Clustered() || all[name].IP.IsValid() {
-				return fmt.Errorf("the %s listener would be on %s, open to other machines: add --insecure if the network is trusted", name, l.IP)
+		case name == Peer:
+			if err := c.guardPeer(&l, all[name].IP.IsValid()); err != nil {
+				return err
 			}
-			l.IP = loopback // Nobody calls a single node.
 		}
 		if err := c.checkOpen(name, l); err != nil {
 			return err

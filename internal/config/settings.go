@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"net/netip"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -45,7 +44,7 @@ const (
 	maxTransactionTimeout = 24 * day
 )
 
-var settings = slices.Concat(nodeSettings, loginSettings)
+var settings = slices.Concat(nodeSettings, loginSettings, encryptionSettings)
 
 var nodeSettings = []setting{
 	{"data-dir", single, "keep this node's data in `DIR` (default ./" + defaultDataDir + ")",
@@ -60,7 +59,7 @@ var nodeSettings = []setting{
 	{"listen", pairs, "move a listener with `NAME=ADDR`: kafka, http, peer, pprof, kafka-NAME or http-NAME; port 0 picks a free one, NAME=off closes it", setListen},
 	{"ready-file", single, "once ready, write the listeners' addresses to `FILE` as JSON",
 		one(func(c *Config, v string) error { c.ReadyFile = v; return nil })},
-	{"insecure", boolean, "allow listening off loopback, without logins",
+	{"insecure", boolean, "allow listening off loopback, without logins or a cluster secret",
 		truth(func(c *Config, v bool) { c.Insecure = v })},
 	{"cluster", words, "the founding nodes, `H1,H2,H3`, each HOST or HOST:PORT; the same list on each",
 		func(c *Config, v []string) error { c.Cluster = v; return nil }},
@@ -183,10 +182,10 @@ func setEtcd(c *Config, endpoints []string) error {
 	c.Etcd = nil
 	for _, endpoint := range endpoints {
 		address := strings.TrimSuffix(strings.TrimPrefix(endpoint, "http://"), "/")
-		if u, err := url.Parse(endpoint); err == nil && (u.Scheme == "https" || u.User != nil) {
-			return fmt.Errorf("%s: TLS and logins to etcd are not supported yet", u.Redacted())
+		if strings.Contains(endpoint, "@") {
+			return errors.New("a URL takes no login, since other users can read a command line: give --etcd-user and --etcd-password-file")
 		}
-		if _, port, err := splitHost(address); err != nil || port == 0 {
+		if _, port, err := splitHost(strings.TrimPrefix(address, "https://")); err != nil || port == 0 {
 			return fmt.Errorf("%q is not a URL such as http://etcd1:2379", endpoint)
 		}
 		c.Etcd = append(c.Etcd, address)

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/millrace-io/millrace/internal/catalog"
+	"github.com/millrace-io/millrace/internal/keyring"
 	"github.com/millrace-io/millrace/internal/meta/etcd"
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/roster"
@@ -32,6 +33,8 @@ type Identity struct {
 	MetadataRevision int64                        `json:"metadataRevision,omitempty"`
 	MetadataInUse    bool                         `json:"metadataInUse,omitempty"`
 	Topics           map[partition.TopicID]string `json:"topics,omitempty"`
+	// MasterKey is the id of the one that the data needs, if it is encrypted.
+	MasterKey string `json:"masterKey,omitempty"`
 	// Aside names the files that a server kept for an operator.
 	Aside []string `json:"aside,omitempty"`
 	// Damage describes what is wrong other than inside a ledger's file.
@@ -95,6 +98,11 @@ func (d *Directory) openHome(ctx context.Context, home roster.Home, disk store.I
 		d.Damage = append(d.Damage, fmt.Sprintf("the disk belongs to cluster %s, and the node to %016x", d.Cluster, home.Cluster))
 	}
 	d.Cluster, d.Node, d.Removed = fmt.Sprintf("%016x", home.Cluster), home.Node, home.Removed
+	if own, err := keyring.ReadCopy(home.Dir); err != nil {
+		d.Damage = append(d.Damage, err.Error())
+	} else if len(own.Keys) > 0 {
+		d.MasterKey = own.Keys[0].Master
+	}
 	if home.Metadata == "" {
 		return
 	}

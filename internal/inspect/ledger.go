@@ -44,6 +44,9 @@ type Ledger struct {
 	TailBytes int64 `json:"tailBytes"`
 	// Entries counts those of a log or of repack's output, by kind.
 	Entries map[string]int64 `json:"entries"`
+	// Keys counts the encrypted ones by key, and ClearBatches those with messages that are not.
+	Keys         map[catalog.KeyID]int64 `json:"keys"`
+	ClearBatches int64                   `json:"clearBatches"`
 	// Partitions lists those that have messages here, in order.
 	Partitions []Partition `json:"partitions"`
 	// Checkpoint is set if the file ends with a checkpoint's description.
@@ -160,7 +163,7 @@ func read(ctx context.Context, file store.File, visit func(shard.Description, fr
 		return Ledger{}, err
 	}
 	r := reader{
-		Ledger: Ledger{File: file.Path, ID: file.Ledger, State: file.State, SizeBytes: info.Size(), Entries: map[string]int64{}, Damage: []Damage{}},
+		Ledger: Ledger{File: file.Path, ID: file.Ledger, State: file.State, SizeBytes: info.Size(), Entries: map[string]int64{}, Keys: map[catalog.KeyID]int64{}, Damage: []Damage{}},
 		file:   f, visit: visit, partitions: map[partition.ID]Partition{},
 	}
 	if r.SyncedBytes = file.Synced.Length; file.State == store.Sealed || file.State == store.Copied {
@@ -265,6 +268,11 @@ func (r *reader) takeEntry(raw frame.Entry, at frame.Address) error {
 		return fmt.Errorf("%s: %w", at, err)
 	}
 	r.Entries[d.Kind]++
+	if d.Key != 0 {
+		r.Keys[d.Key]++
+	} else if d.Batch != nil && !d.Batch.Control() {
+		r.ClearBatches++
+	}
 	if b := d.Batch; b != nil {
 		r.partitions[d.Partition] = r.partitions[d.Partition].Plus(sumUp(d.Partition, b))
 		r.LastProducer = max(r.LastProducer, b.ProducerID())

@@ -18,7 +18,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -109,17 +108,6 @@ func (r *Keyring) unwrap(record catalog.Key) (*Key, error) {
 	defer r.mu.Unlock()
 	r.unwrapped[record.ID] = key
 	return key, nil
-}
-
-// Forget drops from memory the keys that have been destroyed. They are refused
-// even before.
-func (r *Keyring) Forget() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	maps.DeleteFunc(r.unwrapped, func(id catalog.KeyID, _ *Key) bool {
-		_, exists := r.catalog.KeyByID(id)
-		return !exists
-	})
 }
 
 // ByID returns the key that IDOf names.

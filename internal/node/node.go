@@ -124,6 +124,10 @@ func (n *Node) serve(name string, loop func() error) {
 }
 
 func (n *Node) start(ctx context.Context) error {
+	masterKeys, err := n.masterKeys()
+	if err != nil {
+		return err
+	}
 	disks, err := n.lockDirectories()
 	if err != nil {
 		return err
@@ -150,13 +154,14 @@ func (n *Node) start(ctx context.Context) error {
 	core, err := n.startCore(ctx, CoreConfig{
 		Self: n.describeSelf(), Catalog: n.roster.Catalog, Server: n.peers, Client: n.roster.Client,
 		DiskDirs: disks, MemoryTopicsBytes: budgetBytes(n.config.MemoryTopicsBytes, allowedBytes()),
-		Budget: budget, Logger: n.logger, Metrics: n.metrics,
+		MasterKeys: masterKeys, Budget: budget, Logger: n.logger, Metrics: n.metrics,
 	})
 	if err != nil {
 		return err
 	}
 	n.core.Store(core)
 	n.onStop(core.Close)
+	n.followKeys(core.Keys)
 	n.serveClients(core, budget)
 	n.onStop(stopHTTP)
 
@@ -210,7 +215,17 @@ func (n *Node) lockDirectories() (disks []string, err error) {
 }
 
 func (n *Node) openRoster() (err error) {
+	etcdLogin, err := n.etcdLogin()
+	if err != nil {
+		return err
+	}
+	trust, err := n.openTrust()
+	if err != nil {
+		return err
+	}
+	n.onStop(trust.Close)
 	n.peers = rpc.NewServer(0, n.logger)
+	n.peers.Require(trust)
 	n.onStop(n.peers.Close)
 	var hark time.Duration
 	if n.config.Listeners[config.Peer].Port != 0 { // Nobody can expect a port picked just now.
@@ -219,7 +234,7 @@ func (n *Node) openRoster() (err error) {
 	n.roster, err = roster.New(roster.Config{
 		Dir: n.dataDir, Peer: n.listeners[config.Peer].advertised, Zone: n.config.Zone, Storage: n.config.Has(config.RoleStorage),
 		Founders: n.config.Cluster, Join: n.config.Join, Etcd: n.config.Etcd, EtcdPrefix: n.config.EtcdPrefix,
-		Server: n.peers, Logger: n.logger, Hark: hark,
+		EtcdLogin: etcdLogin, Trust: trust, Server: n.peers, Logger: n.logger, Hark: hark,
 	})
 	if err != nil {
 		return err
@@ -260,7 +275,7 @@ func (n *Node) serveClients(core *Core, budget *memory.Budget) {
 	})
 	n.onStop(txns.Close)
 	queues := queue.New(queue.Config{
-		Catalog: n.roster.Catalog, Router: core.Router, Server: n.peers, Client: n.roster.Client, Logger: n.logger, Metrics: n.metrics,
+		Catalog: n.roster.Catalog, Keys: core.Keys, Router: core.Router, Server: n.peers, Client: n.roster.Client, Logger: n.logger, Metrics: n.metrics,
 	})
 	b := broker.New(broker.Config{
 		Catalog: n.roster.Catalog, Router: core.Router, Groups: groups, Transactions: txns, Queues: queues,
@@ -271,7 +286,7 @@ func (n *Node) serveClients(core *Core, budget *memory.Budget) {
 	n.broker = b
 	n.onStop(queues.Close)
 	n.onStop(b.Start())
-	n.onStop(webhook.Start(webhook.Config{Broker: b, Catalog: n.roster.Catalog, Allow: n.config.WebhookAllow, Logger: n.logger, Metrics: n.metrics}).Close)
+	n.onStop(webhook.Start(webhook.Config{Broker: b, Keys: core.Keys, Catalog: n.roster.Catalog, Allow: n.config.WebhookAllow, Logger: n.logger, Metrics: n.metrics}).Close)
 	op := operator.New(operator.Config{Ledgers: core.Ledgers, Roster: n.roster, Logger: n.logger, Metrics: n.metrics}).Door()
 	server := kafka.New(kafka.Config{MaxConnections: maxConnections(descriptorLimit(), allowedBytes()), Broker: b, Operator: op, TransactionVersion: n.config.TransactionVersion, Logger: n.logger, Metrics: n.metrics})
 	n.onStop(server.Close)

@@ -26,6 +26,7 @@ import (
 
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/clock"
+	"github.com/millrace-io/millrace/internal/keyring"
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/queue/dispatch"
 	"github.com/millrace-io/millrace/internal/rpc"
@@ -43,6 +44,8 @@ type Router interface {
 // Config describes an Engine. Logger and Metrics may be nil.
 type Config struct {
 	Catalog *catalog.Catalog
+	// Keys encrypts the secrets of webhooks. It may be nil.
+	Keys    *keyring.Keyring
 	Router  Router
 	Server  *rpc.Server
 	Client  *rpc.Client

@@ -18,7 +18,7 @@ import (
 func (e *Engine) CreatePattern(ctx context.Context, p catalog.Pattern) (err error) {
 	cat := e.config.Catalog
 	matcher, badPattern := NewMatcher(p.Namespace, p.Expression)
-	p.Terms, err = CheckTerms(p.Terms)
+	p.Terms, err = e.storable(p.Terms)
 	if err = cmp.Or(CheckName(p.Name), badPattern, err); err != nil {
 		return err
 	}

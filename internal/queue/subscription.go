@@ -18,7 +18,7 @@ func unavailable(err error) error { return fmt.Errorf("%w: %w", ErrUnavailable, 
 
 // Create makes a durable subscription, and fixes its start in every partition.
 func (e *Engine) Create(ctx context.Context, topic *catalog.Topic, name string, terms catalog.Terms) (*catalog.Subscription, error) {
-	terms, err := CheckTerms(terms)
+	terms, err := e.storable(terms)
 	if err = cmp.Or(CheckName(name), err); err != nil {
 		return nil, err
 	}
@@ -62,7 +62,7 @@ func (e *Engine) Alter(ctx context.Context, sub *catalog.Subscription, change fu
 			after.Webhook = new(*before.Webhook)
 		}
 		change(&after.Terms)
-		after.Terms, err = CheckTerms(after.Terms)
+		after.Terms, err = e.storable(after.Terms)
 		if err == nil && (after.Type != before.Type || after.Selector != before.Selector || after.Start != before.Start) {
 			err = fmt.Errorf("%w: a subscription's type, selector and start are fixed when it is created", ErrInvalid)
 		}

@@ -58,6 +58,20 @@ func checkWebhook(t *catalog.Terms) error {
 	case w.Concurrency < 1 || w.Concurrency > maxWebhookConcurrency:
 		return fmt.Errorf("%w: a webhook's concurrency is from 1 to %d, not %d", ErrInvalid, maxWebhookConcurrency, w.Concurrency)
 	}
-	_, err = SigningKey(w.Secret)
+	if w.EncryptedSecret == "" {
+		_, err = SigningKey(w.Secret)
+	}
 	return err
+}
+
+// storable is CheckTerms for terms that the catalog is to hold.
+func (e *Engine) storable(terms catalog.Terms) (catalog.Terms, error) {
+	terms, err := CheckTerms(terms)
+	if err != nil {
+		return terms, err
+	}
+	if terms, err = e.config.Keys.Protect(terms); err != nil {
+		err = fmt.Errorf("%w: this node cannot encrypt a webhook's secret, so ask a broker: %w", ErrInvalid, err)
+	}
+	return terms, err
 }

@@ -43,6 +43,9 @@ func (p *Plan) rebuild(ctx context.Context) error {
 	ledgers := p.ledgers(stretches)
 	topics := p.topics(ledgers)
 	p.explain(stretches, ledgers, topics)
+	if err := p.recoverKeys(ctx, ledgers); err != nil {
+		return err
+	}
 	epoch, err := p.moveCounters(ctx)
 	if err != nil {
 		return err

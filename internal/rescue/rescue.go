@@ -26,6 +26,7 @@ import (
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/disk"
 	"github.com/millrace-io/millrace/internal/inspect"
+	"github.com/millrace-io/millrace/internal/keyring"
 	"github.com/millrace-io/millrace/internal/roster"
 	"github.com/millrace-io/millrace/internal/store"
 )
@@ -165,7 +166,7 @@ func (p *Plan) Close() { p.metadata.Close() }
 // Apply carries the plan out. If it is interrupted, the recovery can be run again.
 func (p *Plan) Apply(ctx context.Context, logger *slog.Logger) error {
 	backup := filepath.Join(p.home.Dir, "before-recovery-"+time.Now().UTC().Format("20060102-150405.000"))
-	if err := keep(backup, p.home.IdentityPath()); err != nil {
+	if err := keep(backup, p.home.IdentityPath(), filepath.Join(p.home.Dir, keyring.CopyName)); err != nil {
 		return err
 	}
 	for _, d := range p.disks {

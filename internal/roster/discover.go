@@ -2,6 +2,7 @@ package roster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -92,6 +93,21 @@ func (s survey) silence() error {
 	return fmt.Errorf("no answer yet from %s: %w", strings.Join(addrs, ", "), s.silent[addrs[0]])
 }
 
+// distrust refuses to start a node that most of those asked do not trust, or it them.
+// One stray must not keep the others from starting.
+func (s survey) distrust() error {
+	asked, addrs := len(s.answers)+len(s.silent), []string{}
+	for addr, err := range s.silent {
+		if errors.Is(err, rpc.ErrUntrusted) {
+			addrs = append(addrs, addr)
+		}
+	}
+	if len(addrs) <= asked/2 {
+		return nil
+	}
+	return refuse("%w; every node needs the same --cluster-secret-file, or a certificate from the same --peer-ca", s.silent[slices.Min(addrs)])
+}
+
 // seeds returns the addresses that the flags name.
 func (r *Roster) seeds() []string {
 	if r.config.Join != "" {
@@ -107,6 +123,9 @@ func (r *Roster) seeds() []string {
 // listed, even if that node is down.
 func (r *Roster) discover(ctx context.Context) error {
 	s := r.greet(ctx, r.seeds())
+	if err := s.distrust(); err != nil {
+		return err
+	}
 	found := ""
 	for _, addr := range slices.Sorted(maps.Keys(s.answers)) {
 		switch g := s.answers[addr]; {
@@ -211,6 +230,9 @@ func (r *Roster) checkSeeds(ctx context.Context) error {
 		return nil
 	}
 	s := r.greet(ctx, seeds)
+	if err := s.distrust(); err != nil {
+		return err
+	}
 	var foreign []string
 	for addr, g := range s.answers {
 		if g.Cluster != 0 && g.Cluster != id.Cluster {

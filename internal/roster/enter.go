@@ -40,7 +40,7 @@ func (r *Roster) Enter(ctx context.Context) error {
 	if err := connect(ctx); err != nil {
 		return err
 	}
-	r.Client = rpc.NewClient(r.Cluster(), nil)
+	r.Client = rpc.NewClient(r.Cluster(), r.config.Trust.Dial)
 	r.config.Server.SetCluster(r.Cluster())
 
 	var rec record
@@ -77,7 +77,7 @@ func (r *Roster) connectEmbedded(ctx context.Context) error {
 		return err
 	}
 	id := r.self()
-	r.store = etcd.NewStore(etcd.StoreConfig{Cluster: id.Cluster, Logger: r.config.Logger})
+	r.store = etcd.NewStore(etcd.StoreConfig{Cluster: id.Cluster, Trust: r.config.Trust, Logger: r.config.Logger})
 	r.store.SetEndpoints(slices.Compact(slices.Sorted(slices.Values(slices.Concat(id.Peers, r.seeds())))))
 	if len(id.Peers) > 0 && len(r.seeds()) == 0 {
 		r.config.Logger.Warn("this node is in a cluster but has neither --cluster nor --join: add one, so that it finds the others if it ever loses its data directory")
@@ -91,7 +91,7 @@ func (r *Roster) connectEmbedded(ctx context.Context) error {
 // connectExternal takes the cluster that the outside etcd holds, founding one
 // if it holds none.
 func (r *Roster) connectExternal(ctx context.Context) error {
-	r.store = etcd.NewStore(etcd.StoreConfig{Prefix: r.config.EtcdPrefix, Logger: r.config.Logger})
+	r.store = etcd.NewStore(etcd.StoreConfig{Prefix: r.config.EtcdPrefix, Login: r.config.EtcdLogin, Logger: r.config.Logger})
 	r.store.SetEndpoints(r.config.Etcd)
 	if err := r.loadCatalog(ctx); err != nil || r.Cluster() != 0 {
 		return err
@@ -117,6 +117,9 @@ func (r *Roster) loadCatalog(ctx context.Context) error {
 	r.waiting.Store(&waiting)
 	return r.persist(ctx, func() (err error) {
 		r.Catalog, err = catalog.Load(ctx, r.store, r.config.Logger)
+		if problem := r.store.Problem(); errors.Is(err, etcd.ErrUnavailable) && problem != nil {
+			err = fmt.Errorf("%w; last heard: %w", err, problem)
+		}
 		return err
 	})
 }

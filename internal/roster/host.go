@@ -103,7 +103,7 @@ func (r *Roster) watchCatalog() {
 }
 
 func (r *Roster) memberConfig(name string) etcd.MemberConfig {
-	return etcd.MemberConfig{Dir: filepath.Join(r.config.Dir, etcdName, name), Cluster: r.Cluster(), Addr: r.config.Peer, Logger: r.config.Logger}
+	return etcd.MemberConfig{Dir: filepath.Join(r.config.Dir, etcdName, name), Cluster: r.Cluster(), Addr: r.config.Peer, Trust: r.config.Trust, Logger: r.config.Logger}
 }
 
 // resumeMember starts the member that the identity calls for. A damaged one is

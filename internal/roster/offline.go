@@ -55,13 +55,14 @@ func ReadHome(dir string) (Home, error) {
 // IdentityPath returns the path of the file that Refound replaces.
 func (h Home) IdentityPath() string { return filepath.Join(h.Dir, identityName) }
 
-// Answering returns the addresses at which other nodes of the cluster answer.
+// Answering returns the addresses at which other nodes of the cluster answer. One
+// that demands a secret counts too, so a wrong secret cannot hide a running cluster.
 func (h Home) Answering(ctx context.Context) (addrs []string) {
 	r := &Roster{stranger: rpc.NewClient(0, nil)}
 	defer r.stranger.Close()
 	s := r.greet(ctx, h.Peers)
 	for _, addr := range h.Peers {
-		if s.answers[addr].Cluster == h.Cluster {
+		if s.answers[addr].Cluster == h.Cluster || errors.Is(s.silent[addr], rpc.ErrUntrusted) {
 			addrs = append(addrs, addr)
 		}
 	}

@@ -51,6 +51,9 @@ type Config struct {
 	// Etcd, if not empty, holds the endpoints of an outside etcd.
 	Etcd       []string
 	EtcdPrefix string
+	EtcdLogin  etcd.Login
+	// Trust is the one that Server requires, or nil.
+	Trust *rpc.Trust
 	// Server is told the cluster's id once that is known.
 	Server *rpc.Server
 	Logger *slog.Logger
@@ -103,7 +106,7 @@ func New(config Config) (*Roster, error) {
 		return nil, err
 	}
 	r := &Roster{
-		config: config, identity: id, stranger: rpc.NewClient(0, nil),
+		config: config, identity: id, stranger: rpc.NewClient(0, config.Trust.Dial),
 		wakeHost: make(chan struct{}, 1), wakeLeader: make(chan struct{}, 1),
 	}
 	r.ctx, r.cancel = context.WithCancel(context.Background())

@@ -30,12 +30,10 @@ type Client struct {
 	cancel    context.CancelFunc
 }
 
-// NewClient returns a client for the given cluster. A nil dial means TCP.
+// NewClient returns a client for the given cluster. A nil dial means plain TCP.
 func NewClient(clusterID uint64, dial func(ctx context.Context, addr string) (net.Conn, error)) *Client {
 	if dial == nil {
-		dial = func(ctx context.Context, addr string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "tcp", addr)
-		}
+		dial = (*Trust)(nil).Dial
 	}
 	c := &Client{cluster: formatCluster(clusterID), dial: dial}
 	c.ctx, c.cancel = context.WithCancel(context.Background())

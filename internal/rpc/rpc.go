@@ -5,6 +5,8 @@
 // and the caller's cluster id, and is refused before its handler runs if either
 // differs from the server's.
 //
+// With a Trust, the port admits only nodes that prove themselves by TLS.
+//
 // A call is sent at most once. After ErrUnreachable its handler may or may not
 // have run, so whether to retry is the caller's decision. A call lasts as long
 // as its context allows.
@@ -53,8 +55,9 @@ var sentinels = struct {
 	sync.RWMutex
 	byCode map[string]error
 }{byCode: map[string]error{
-	"rpc.cluster": ErrWrongCluster,
-	"rpc.version": ErrWrongVersion,
+	"rpc.cluster":   ErrWrongCluster,
+	"rpc.version":   ErrWrongVersion,
+	"rpc.untrusted": ErrUntrusted,
 }}
 
 // RegisterError makes errors.Is(err, sentinel) hold for a caller whenever it

@@ -35,6 +35,7 @@ type Server struct {
 	cancel   context.CancelFunc
 	running  sync.WaitGroup
 	stranger atomic.Uint64
+	trust    *Trust
 
 	mu        sync.RWMutex
 	clusterID uint64
@@ -74,6 +75,10 @@ func (s *Server) Share(other http.Handler) {
 	s.other = other
 }
 
+// Require admits only the nodes that trust vouches for, to calls and to the handler
+// given to Share. Call it before Serve.
+func (s *Server) Require(trust *Trust) { s.trust = trust }
+
 // SetCluster changes the cluster whose calls are accepted.
 func (s *Server) SetCluster(id uint64) {
 	s.mu.Lock()
@@ -86,7 +91,7 @@ func (s *Server) CalledBy() uint64 { return s.stranger.Load() }
 
 // Serve answers calls on l until Close, after which it returns nil.
 func (s *Server) Serve(l net.Listener) error {
-	if err := s.http.Serve(l); !errors.Is(err, http.ErrServerClosed) {
+	if err := s.http.Serve(gate{l, s.trust}); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
 	return nil

@@ -21,6 +21,7 @@ import (
 
 	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/catalog"
+	"github.com/millrace-io/millrace/internal/keyring"
 )
 
 const (
@@ -35,6 +36,7 @@ const (
 type Config struct {
 	Broker  *broker.Broker
 	Catalog *catalog.Catalog
+	Keys    *keyring.Keyring
 	// Allow is the networks, besides the public internet, that webhooks may reach.
 	Allow  []netip.Prefix
 	Logger *slog.Logger
@@ -113,7 +115,12 @@ func (s *Service) jobs() map[job]bool {
 		}
 		if topic := cat.TopicByID(sub.Topic); topic != nil {
 			if leader, _ := s.config.Broker.Leader(topic.Partition(0)); leader.Node == s.config.Broker.Self() {
-				jobs[job{sub.ID, topic.Name, sub.Name, *sub.Webhook, sub.Owner}] = true
+				to, err := s.config.Keys.Reveal(*sub.Webhook)
+				if err != nil {
+					s.config.Logger.Error("cannot decrypt a webhook's secret", "topic", topic.Name, "subscription", sub.Name, "error", err)
+					continue
+				}
+				jobs[job{sub.ID, topic.Name, sub.Name, to, sub.Owner}] = true
 			}
 		}
 	}

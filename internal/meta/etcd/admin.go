@@ -23,7 +23,7 @@ type Peer struct {
 func (m *Member) Peers() []Peer {
 	var peers []Peer
 	for _, member := range m.server.Cluster().Members() {
-		peers = append(peers, Peer{ID: uint64(member.ID), Addr: strings.TrimPrefix(member.PeerURLs[0], "http://"), Learner: member.IsLearner})
+		peers = append(peers, Peer{ID: uint64(member.ID), Addr: strings.TrimPrefix(member.PeerURLs[0], peerScheme+"://"), Learner: member.IsLearner})
 	}
 	return peers
 }

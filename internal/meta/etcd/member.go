@@ -27,6 +27,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/millrace-io/millrace/internal/meta"
+	"github.com/millrace-io/millrace/internal/rpc"
 )
 
 // A follower stands for election after 0.5 to 1 s of silence, which leaves most
@@ -48,7 +49,9 @@ type MemberConfig struct {
 	Dir     string
 	Cluster uint64
 	// Addr is the host:port at which the other members reach ServeHTTP.
-	Addr   string
+	Addr string
+	// Trust is that of the server which passes requests on.
+	Trust  *rpc.Trust
 	Logger *slog.Logger
 }
 
@@ -112,7 +115,7 @@ func Reopen(c MemberConfig) (*Member, error) {
 	return m, nil
 }
 
-func peerURLs(addr string) types.URLs { return types.URLs{url.URL{Scheme: "http", Host: addr}} }
+func peerURLs(addr string) types.URLs { return types.URLs{url.URL{Scheme: peerScheme, Host: addr}} }
 
 func serverConfig(c MemberConfig, others []string, logger *zap.Logger) config.ServerConfig {
 	initial := types.URLsMap{c.Addr: peerURLs(c.Addr)}
@@ -123,6 +126,7 @@ func serverConfig(c MemberConfig, others []string, logger *zap.Logger) config.Se
 		Name:                c.Addr,
 		DataDir:             c.Dir,
 		PeerURLs:            peerURLs(c.Addr),
+		PeerTLSInfo:         peerTLS(c.Trust),
 		InitialPeerURLsMap:  initial,
 		InitialClusterToken: strconv.FormatUint(c.Cluster, 16),
 		NewCluster:          len(others) == 0,

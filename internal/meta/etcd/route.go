@@ -8,12 +8,15 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
+
+	"github.com/millrace-io/millrace/internal/rpc"
 )
 
 const (
@@ -36,7 +39,10 @@ type StoreConfig struct {
 	// Cluster is shown to the members in other nodes, which refuse any but
 	// their own. An outside etcd ignores it.
 	Cluster uint64
-	Logger  *slog.Logger
+	// Trust is for the members in other nodes, and Login for an outside etcd.
+	Trust  *rpc.Trust
+	Login  Login
+	Logger *slog.Logger
 }
 
 // Store is a meta.Store. It has no member to talk to until SetLocal or
@@ -44,6 +50,8 @@ type StoreConfig struct {
 type Store struct {
 	prefix  string
 	cluster uint64
+	trust   *rpc.Trust
+	login   Login
 	logger  *slog.Logger
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -56,7 +64,12 @@ type Store struct {
 	route     *route
 	rerouted  chan struct{}
 
-	remotes map[string]*clientv3.Client // owned by steer
+	// problem is why a member in another process last failed to answer.
+	problem atomic.Pointer[error]
+
+	// These are owned by steer.
+	remotes  map[string]*clientv3.Client
+	failedAt map[string]time.Time
 }
 
 // route is the member in use, under one leader.
@@ -75,8 +88,8 @@ type route struct {
 // NewStore returns a store, which must be closed.
 func NewStore(config StoreConfig) *Store {
 	s := &Store{
-		prefix: cmp.Or(config.Prefix, DefaultPrefix), cluster: config.Cluster, logger: config.Logger,
-		wake: make(chan struct{}, 1), rerouted: make(chan struct{}), remotes: map[string]*clientv3.Client{},
+		prefix: cmp.Or(config.Prefix, DefaultPrefix), cluster: config.Cluster, trust: config.Trust, login: config.Login, logger: config.Logger,
+		wake: make(chan struct{}, 1), rerouted: make(chan struct{}), remotes: map[string]*clientv3.Client{}, failedAt: map[string]time.Time{},
 	}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.route = &route{}
@@ -111,6 +124,14 @@ func (s *Store) Close() {
 	for _, client := range s.remotes {
 		client.Close()
 	}
+}
+
+// Problem returns why a member in another process last failed to answer, or nil.
+func (s *Store) Problem() error {
+	if err := s.problem.Load(); err != nil {
+		return *err
+	}
+	return nil
 }
 
 // await returns a route that has a leader.
@@ -236,6 +257,8 @@ func (s *Store) firstWithLeader(clients []*clientv3.Client) (found *clientv3.Cli
 			if err == nil && status.Leader != 0 {
 				first.Do(func() { found, leader = client, status.Leader })
 				cancel()
+			} else if err != nil && ctx.Err() == nil {
+				s.problem.Store(&err)
 			}
 		})
 	}
@@ -254,7 +277,11 @@ func (s *Store) connect(endpoints []string) []*clientv3.Client {
 	var clients []*clientv3.Client
 	for _, endpoint := range endpoints {
 		if s.remotes[endpoint] == nil {
-			client, err := clientv3.New(clientv3.Config{
+			if time.Since(s.failedAt[endpoint]) < callTimeout {
+				continue
+			}
+			config := clientv3.Config{
+				Context:   s.ctx,
 				Endpoints: []string{endpoint},
 				Logger:    newZap(s.logger, nil),
 				DialOptions: []grpc.DialOption{
@@ -268,9 +295,12 @@ func (s *Store) connect(endpoints []string) []*clientv3.Client {
 				},
 				DialKeepAliveTime:    10 * time.Second,
 				DialKeepAliveTimeout: callTimeout,
-			})
+			}
+			s.secure(&config)
+			client, err := clientv3.New(config)
 			if err != nil {
-				s.logger.Warn("cannot use an etcd endpoint", "endpoint", endpoint, "error", err)
+				s.problem.Store(new(fmt.Errorf("%s: %w", endpoint, err)))
+				s.failedAt[endpoint] = time.Now()
 				continue
 			}
 			s.remotes[endpoint] = client

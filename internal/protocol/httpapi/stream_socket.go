@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/coder/websocket"
 	"golang.org/x/sync/errgroup"
@@ -39,6 +40,8 @@ func (s *server) socket(parameters []string) endpoint {
 	return endpoint{serve: serve, lane: s.consumers, parameters: parameters, answer: api.Frame{}, status: http.StatusSwitchingProtocols}
 }
 
+var errHalted = errors.New("the client wants no more messages")
+
 type socketSink struct{ conn *websocket.Conn }
 
 func (s socketSink) serve(ctx context.Context, stream *stream) {
@@ -46,8 +49,19 @@ func (s socketSink) serve(ctx context.Context, stream *stream) {
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	var reading sync.WaitGroup
-	reading.Go(func() { stop(s.takeSettlements(ctx, stream)) })
-	err := stream.run(running, s)
+	sending, halt := context.WithCancelCause(running)
+	defer halt(nil)
+	reading.Go(func() { stop(s.takeSettlements(ctx, stream, func() { halt(errHalted) })) })
+	err := stream.run(sending, s)
+	if errors.Is(context.Cause(sending), errHalted) {
+		for err = s.write(ctx, api.Frame{Halted: true}); err == nil && running.Err() == nil; {
+			select {
+			case <-time.After(heartbeat):
+				err = s.beat(ctx)
+			case <-running.Done():
+			}
+		}
+	}
 	stream.link.Detach()
 	last := api.Frame{Detached: true}
 	if err = cmp.Or(context.Cause(running), err); !errors.Is(err, api.ErrStreamClosed) {
@@ -62,12 +76,16 @@ func (s socketSink) serve(ctx context.Context, stream *stream) {
 
 // takeSettlements returns once all that it has read is settled, so that a client may
 // settle and then close without its messages being freed first.
-func (s socketSink) takeSettlements(ctx context.Context, stream *stream) error {
+func (s socketSink) takeSettlements(ctx context.Context, stream *stream, halt func()) error {
 	var settling errgroup.Group
 	settling.SetLimit(maxSettlements)
 	defer func() { _ = settling.Wait() }()
 	for {
 		settlement, err := s.read(ctx)
+		if errors.Is(err, errHalted) {
+			halt()
+			continue
+		}
 		if err != nil {
 			return err
 		}
@@ -95,10 +113,12 @@ func (s socketSink) read(ctx context.Context) (settlement api.Settlement, err er
 	command, err := decodeJSON[api.Command](frame)
 	switch settlement = command.Settlement; {
 	case err != nil:
-	case command.Detach && len(settlement.Verdicts) > 0:
-		err = refuse(api.InvalidRequest, "detach goes in a frame of its own")
+	case (command.Detach || command.Halt) && len(settlement.Verdicts) > 0:
+		err = refuse(api.InvalidRequest, "detach or halt goes in a frame of its own")
 	case command.Detach:
 		err = api.ErrStreamClosed
+	case command.Halt:
+		err = errHalted
 	case len(settlement.Verdicts) > api.MaxCredit:
 		err = refuse(api.InvalidRequest, "a frame has at most %d verdicts", api.MaxCredit)
 	}
