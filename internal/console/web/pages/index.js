@@ -1,0 +1,40 @@
+// Every page. To add one, write a function that returns its element, and list it here.
+
+import { user } from '../lib/session.js';
+import { cluster } from './cluster.js';
+import { deadLetterCounts } from './dead-letters.js';
+import { flow } from './flow.js';
+import { group } from './group.js';
+import { overview } from './overview.js';
+import { queues } from './queues.js';
+import { subscription } from './subscription.js';
+import { subscriptions } from './subscriptions.js';
+import { topic } from './topic.js';
+import { topics } from './topics.js';
+
+/**
+ * @typedef {object} Page
+ * @property {string} path has a `:name` for each segment that is passed to show
+ * @property {string} title
+ * @property {(params: Record<string, string>) => Node} show
+ * @property {Entry} [menu]
+ */
+/** @typedef {{group: string, icon: import('../ui/icons.js').Icon, key: string, clusterWide?: boolean}} Entry is reached by g and then key */
+
+/** @type {Page[]} */
+export const pages = [
+  { path: '', title: 'Overview', show: overview, menu: { group: 'Messaging', icon: 'overview', key: 'o' } },
+  { path: 'topics', title: 'Topics', show: topics, menu: { group: 'Messaging', icon: 'topics', key: 't' } },
+  { path: 'topics/:topic', title: 'Topics', show: topic },
+  { path: 'queues', title: 'Queues', show: queues, menu: { group: 'Messaging', icon: 'queues', key: 'q' } },
+  { path: 'queues/:queue', title: 'Queues', show: subscription },
+  { path: 'subscriptions', title: 'Subscriptions', show: subscriptions, menu: { group: 'Messaging', icon: 'subscriptions', key: 's' } },
+  { path: 'subscriptions/:name', title: 'Subscriptions', show: group },
+  { path: 'subscriptions/:topic/:name', title: 'Subscriptions', show: subscription },
+  { path: 'dead-letters', title: 'Dead letters', show: deadLetterCounts, menu: { group: 'Messaging', icon: 'dead', key: 'd' } },
+  { path: 'flow', title: 'Flow', show: flow, menu: { group: 'Messaging', icon: 'flow', key: 'f' } },
+  { path: 'cluster', title: 'Cluster', show: cluster, menu: { group: 'Administration', icon: 'nodes', key: 'c', clusterWide: true } },
+];
+
+/** The pages in the menu. A tenant's user is spared those that the server would refuse. */
+export const menu = () => pages.flatMap(({ menu: entry, ...page }) => (entry && !(entry.clusterWide && user()?.tenant) ? [{ ...page, menu: entry }] : []));
