@@ -91,11 +91,16 @@ linters:
           list-mode: lax
           deny: *internal
           allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, *keyring, *member, *ledger, *clock, *message, *selector, &queue github.com/millrace-io/millrace/internal/queue, &route github.com/millrace-io/millrace/internal/route, &tenure github.com/millrace-io/millrace/internal/tenure, github.com/millrace-io/millrace/internal/group/assign]
+        quota:
+          files: ["**/internal/quota/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow: [*access, *catalog, *rpc, *words]
         broker:
           files: ["**/internal/broker/**", "!$test"]
           list-mode: lax
           deny: *internal
-          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *access, *catalog, &group github.com/millrace-io/millrace/internal/group, &txn github.com/millrace-io/millrace/internal/txn, *tenure, *queue, *message, *selector, *route, &temporary github.com/millrace-io/millrace/internal/temporary]
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *access, *catalog, &group github.com/millrace-io/millrace/internal/group, &txn github.com/millrace-io/millrace/internal/txn, *tenure, *queue, *message, *selector, *route, &quota github.com/millrace-io/millrace/internal/quota, &temporary github.com/millrace-io/millrace/internal/temporary]
         operator:
           files: ["**/internal/operator/**", "!$test"]
           list-mode: lax

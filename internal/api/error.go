@@ -36,6 +36,8 @@ const (
 	UnexpectedOffset     Code = "unexpected_offset"
 	BacklogFull          Code = "backlog_full"
 	LimitReached         Code = "limit_reached"
+	Throttled            Code = "throttled"
+	QuotaExceeded        Code = "quota_exceeded"
 	StorageFull          Code = "storage_full"
 	BodyTooLarge         Code = "body_too_large"
 	UnsupportedMediaType Code = "unsupported_media_type"
@@ -70,6 +72,8 @@ var statuses = map[Code]int{
 	UnexpectedOffset:     http.StatusConflict,
 	BacklogFull:          http.StatusTooManyRequests,
 	LimitReached:         http.StatusTooManyRequests,
+	Throttled:            http.StatusTooManyRequests,
+	QuotaExceeded:        http.StatusInsufficientStorage,
 	StorageFull:          http.StatusInsufficientStorage,
 	BodyTooLarge:         http.StatusRequestEntityTooLarge,
 	UnsupportedMediaType: http.StatusUnsupportedMediaType,

@@ -13,8 +13,11 @@ type Topic struct {
 	// Replicas is the number asked for, which a small cluster may not reach.
 	Replicas   int    `json:"replicas"`
 	Durability string `json:"durability"`
-	// Settings is left out of listings.
-	Settings []Setting `json:"settings,omitempty"`
+	// BrokerPool and StoragePool are the pools that it is confined to, if any. They
+	// and Settings are left out of listings.
+	BrokerPool  string    `json:"brokerPool,omitempty"`
+	StoragePool string    `json:"storagePool,omitempty"`
+	Settings    []Setting `json:"settings,omitempty"`
 }
 
 // Setting returns the value that applies to the topic, or "".

@@ -21,6 +21,7 @@ import (
 	"github.com/millrace-io/millrace/internal/memory"
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/queue"
+	"github.com/millrace-io/millrace/internal/quota"
 	"github.com/millrace-io/millrace/internal/route"
 	"github.com/millrace-io/millrace/internal/rpc"
 	"github.com/millrace-io/millrace/internal/temporary"
@@ -54,6 +55,8 @@ type Config struct {
 	Server       *rpc.Server
 	Client       *rpc.Client
 	Budget       *memory.Budget
+	// Quotas may be nil, if none is ever set or asked about.
+	Quotas *quota.Meters
 	// AutoCreateTopics lets a client create a topic by asking for it.
 	AutoCreateTopics bool
 	// DefaultPartitions applies to a topic that names no count. Zero is 1.
@@ -87,6 +90,7 @@ func New(config Config) *Broker {
 		audit:       auditLog{wake: make(chan struct{}, 1)},
 		producerIDs: config.Catalog.Sequence(catalog.ProducerSequence, 4096),
 	}
+	config.Catalog.Topics.SetJudges(b.newJudge)
 	b.serveSubscriptions()
 	b.serveTxns()
 	b.serveSends()

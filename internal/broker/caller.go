@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/millrace-io/millrace/internal/access"
+	"github.com/millrace-io/millrace/internal/quota"
 )
 
 // Caller is a principal in a namespace, and the only way to topics, groups,
@@ -22,12 +23,15 @@ type Caller struct {
 	// checked marks the steps of a call whose rights have been checked as a whole.
 	checked bool
 	rights  atomic.Pointer[rights]
+	// account is nil for the server itself, which no quota holds back.
+	account *quota.Account
 }
 
 // As returns the Caller for a connection or a request. An empty namespace is the
 // principal's home. Any name is safe to give, since rights are checked in it.
 func (b *Broker) As(principal access.Principal, namespace string) *Caller {
-	return &Caller{broker: b, principal: principal, namespace: cmp.Or(namespace, principal.Home, DefaultNamespace)}
+	namespace = cmp.Or(namespace, principal.Home, DefaultNamespace)
+	return &Caller{broker: b, principal: principal, namespace: namespace, account: b.accountOf(principal, namespace)}
 }
 
 // In returns the same caller in another namespace, for a protocol in which one
@@ -48,7 +52,11 @@ func (c *Caller) unchecked() *Caller {
 }
 
 func (c *Caller) derive(namespace string, checked bool) *Caller {
-	return &Caller{broker: c.broker, principal: c.principal, namespace: namespace, checked: checked}
+	account := c.account
+	if account != nil && namespace != c.namespace {
+		account = c.broker.accountOf(c.principal, namespace)
+	}
+	return &Caller{broker: c.broker, principal: c.principal, namespace: namespace, checked: checked, account: account}
 }
 
 // itself returns the caller for what the server does of its own accord.

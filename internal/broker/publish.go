@@ -145,6 +145,7 @@ func (c *Caller) Publish(ctx context.Context, p *Publication, strict bool, done 
 			a.Err = c.checkTopic(access.Write, a.ID.Topic)
 		}
 	}
+	c.meter(ctx, p)
 	return c.broker.config.Router.Append(ctx, p.appends, func() {
 		var records, bytes int64
 		allStored := true

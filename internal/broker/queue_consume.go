@@ -14,6 +14,7 @@ import (
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/queue"
+	"github.com/millrace-io/millrace/internal/quota"
 )
 
 // Source is what a consumer reads: the subscription Name of Topic, or, if Topic is
@@ -32,7 +33,14 @@ func (q Queues) Receive(ctx context.Context, from Source, who queue.Consumer, wa
 	if err != nil {
 		return nil, err
 	}
-	deliveries, err := q.engine.Receive(ctx, q.guarded(feed, from, new(atomic.Bool)), who, want, wait)
+	if q.caller.Delay(quota.Out) > wait {
+		if err := q.caller.Admit(quota.Out); err != nil {
+			return nil, err
+		}
+	}
+	deliveries, err := q.caller.metered(ctx, want, wait, func(ctx context.Context, want queue.Want, wait time.Duration) ([]queue.Delivery, error) {
+		return q.engine.Receive(ctx, q.guarded(feed, from, new(atomic.Bool)), who, want, wait)
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -245,7 +253,13 @@ func (q Queues) Acquire(ctx context.Context, id partition.ID, r queue.Request) (
 	if err := q.checkLease(id.Topic, r.Subscription.ID); err != nil {
 		return queue.Acquired{}, err
 	}
-	return q.engine.Acquire(ctx, id, r)
+	if !q.caller.Ready(quota.Out) {
+		return queue.Acquired{}, nil
+	}
+	r.Want = q.caller.within(r.Want)
+	acquired, err := q.engine.Acquire(ctx, id, r)
+	q.caller.account.Charge(quota.Out, int64(acquired.Bytes), int64(acquired.Messages))
+	return acquired, err
 }
 
 // Acknowledge is queue.Engine's.

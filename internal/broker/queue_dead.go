@@ -206,7 +206,8 @@ func (q Queues) revive(ctx context.Context, s Sub, deliveries []queue.Delivery) 
 		}
 		var sent []Sent
 		if err == nil {
-			sent, err = q.caller.Send(ctx, topic, index, copies)
+			// They only move, so they count against no quota.
+			sent, err = q.broker.itself(q.caller.namespace).Send(ctx, topic, index, copies)
 		}
 		for k, i := range places {
 			if errs[i] = err; err == nil {

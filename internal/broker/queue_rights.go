@@ -193,7 +193,7 @@ func (l *Link) Check() error { return l.queues.checkSource(l.from) }
 
 // Receive is queue.Link's.
 func (l *Link) Receive(ctx context.Context, want queue.Want, wait time.Duration) ([]queue.Delivery, error) {
-	deliveries, err := l.link.Receive(ctx, want, wait)
+	deliveries, err := l.queues.caller.metered(ctx, want, wait, l.link.Receive)
 	if err != nil {
 		return nil, err
 	}

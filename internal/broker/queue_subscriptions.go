@@ -10,7 +10,9 @@ import (
 
 	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/catalog"
+	"github.com/millrace-io/millrace/internal/message"
 	"github.com/millrace-io/millrace/internal/queue"
+	"github.com/millrace-io/millrace/internal/quota"
 )
 
 // Sub is a subscription as it was when found, and its topic.
@@ -167,7 +169,12 @@ func (q Queues) Browse(ctx context.Context, s Sub, b queue.Browse) (page []queue
 	if err := q.checkSub(toConsume, s.Subscription); err != nil {
 		return nil, nil, err
 	}
-	return q.engine.Browse(ctx, s.Subscription, b)
+	if err := q.caller.Admit(quota.Out); err != nil {
+		return nil, nil, err
+	}
+	page, next, err = q.engine.Browse(ctx, s.Subscription, b)
+	charge(q.caller, quota.Out, page, func(b *queue.Browsed) *message.Message { return &b.Message })
+	return page, next, err
 }
 
 // Seek is queue.Engine's.

@@ -6,6 +6,7 @@ import (
 	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/partition"
+	"github.com/millrace-io/millrace/internal/quota"
 )
 
 // These serve the partitions that this node leads, whose ids come from a
@@ -14,6 +15,9 @@ import (
 // Read adds to into the batches from offset on.
 func (c *Caller) Read(ctx context.Context, id partition.ID, offset int64, maxBytes int, into *partition.Batches) (partition.Bounds, error) {
 	if err := c.checkTopic(access.Read, id.Topic); err != nil {
+		return partition.Bounds{}, err
+	}
+	if _, err := c.account.Wait(ctx, quota.Out); err != nil {
 		return partition.Bounds{}, err
 	}
 	return c.broker.config.Router.Read(ctx, id, offset, maxBytes, into)
@@ -25,6 +29,7 @@ func (c *Caller) Delivered(batches *partition.Batches) {
 	for _, batch := range batches.List {
 		records += int64(batch.Count())
 	}
+	c.account.Charge(quota.Out, int64(batches.Bytes), records)
 	c.broker.metrics.deliveredMessages.Add(float64(records))
 	c.broker.metrics.deliveredBytes.Add(float64(batches.Bytes))
 }

@@ -30,9 +30,10 @@ func (b *Broker) Replicas(leader Leader) Replicas {
 	holders := b.holders(leader.Shard)
 	// Nodes that are down come next: a ledger is narrow for want of them.
 	var down, spare []catalog.NodeID
+	pools := cat.Pools()
 	for _, n := range cat.Nodes.All() {
 		switch node := n.Value; {
-		case len(node.Disks) == 0 || !class.Admits(node):
+		case !pools.MayStore(class, node):
 		case b.running(node.ID):
 			spare = append(spare, node.ID)
 		default:

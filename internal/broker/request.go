@@ -35,6 +35,9 @@ func (c *Caller) Reply(ctx context.Context, address string, m message.Message) e
 	if err := c.checkSome(access.Read); err != nil {
 		return err
 	}
+	if err := c.admitMessages(m); err != nil {
+		return err
+	}
 	return c.broker.temporary.Send(ctx, c.namespace, address, m)
 }
 

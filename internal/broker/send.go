@@ -46,6 +46,9 @@ func (c *Caller) Send(ctx context.Context, topic *catalog.Topic, index int32, me
 	if index < AnyPartition || index >= topic.Partitions {
 		return nil, fmt.Errorf("%w: topic %s has %d, so none is numbered %d", ErrUnknownPartition, ShortName(topic), topic.Partitions, index)
 	}
+	if err := cmp.Or(c.admitMessages(messages...), c.account.MayStore()); err != nil {
+		return nil, err
+	}
 	sent, places := make([]Sent, len(messages)), map[int32][]int{}
 	hasher, fallback := kgo.StickyKeyPartitioner(nil).ForTopic(""), rand.Int32N(topic.Partitions)
 	for i, m := range messages {

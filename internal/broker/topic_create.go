@@ -27,8 +27,12 @@ func (c *Caller) CreateTopics(ctx context.Context, specs []TopicSpec) []Creation
 	k := creator{Caller: c, lookup: c.Lookup(access.Describe), rings: map[catalog.Class]error{}}
 	var edits []*catalog.TopicEdit
 	var places []int
+	rehearsal := c.broker.newJudge()
 	for i, spec := range specs {
 		topic, err := k.check(ctx, spec)
+		if err == nil && spec.DryRun {
+			err = rehearsal(nil, topic)
+		}
 		if results[i] = (Creation{topic, err}); err != nil || spec.DryRun {
 			continue
 		}

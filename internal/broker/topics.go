@@ -66,27 +66,7 @@ func (b *Broker) planTopic(namespace string, spec TopicSpec) (*catalog.Topic, er
 	}
 	topic.Class.Durability = cmp.Or(catalog.Durability(topic.Settings[durability]), catalog.Sync)
 	topic.Class.Pool = topic.Settings[pool]
-	return topic, b.checkPool(topic.Class)
-}
-
-// checkPool refuses a pool that could not hold every replica.
-func (b *Broker) checkPool(class catalog.Class) error {
-	if class.Pool == "" {
-		return nil
-	}
-	var brokers, storage int
-	for _, n := range b.config.Catalog.Nodes.All() {
-		if class.Admits(n.Value) {
-			if storage += min(1, len(n.Value.Disks)); n.Value.Broker {
-				brokers++
-			}
-		}
-	}
-	if brokers == 0 || storage < class.Replicas {
-		return fmt.Errorf("%w: pool %q has %d brokers and %d storage nodes, and the topic needs 1 and %d",
-			ErrInvalidSetting, class.Pool, brokers, storage, class.Replicas)
-	}
-	return nil
+	return topic, b.place(topic)
 }
 
 func checkPartitions(n int32) error {

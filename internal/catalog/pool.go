@@ -3,6 +3,8 @@ package catalog
 import (
 	"cmp"
 	"maps"
+
+	"github.com/millrace-io/millrace/internal/meta"
 )
 
 // Pin gives a tenant a pool of brokers, a pool of storage nodes, or both. A role
@@ -46,6 +48,9 @@ func (p Pools) With(pin Pin) Pools {
 	return next
 }
 
+// Any reports whether any tenant has a pin.
+func (p Pools) Any() bool { return len(p.pins) > 0 }
+
 // Pinned reports whether a tenant has a pin.
 func (p Pools) Pinned(tenant string) bool { return p.pins[tenant].Tenant != "" }
 
@@ -76,6 +81,14 @@ func admits(pool string, reserved map[string]bool, node Node) bool {
 		return !reserved[node.Pool]
 	}
 	return node.Pool == pool
+}
+
+// PinsTurn returns what puts a change of pin in order with the others, and with the
+// creation of topics, since each is judged by the rest: a condition that there has
+// been neither since, and the operation that goes with the change.
+func (c *Catalog) PinsTurn() (meta.Condition, meta.Op) {
+	ids := c.counters.Get(TopicSequence)
+	return c.counters.Is(TopicSequence, ids.Revision), c.counters.Put(counter{Name: TopicSequence, Last: ids.Value.Last})
 }
 
 func (c *Catalog) indexPin(before, after Versioned[Pin]) {

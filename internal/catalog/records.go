@@ -79,10 +79,6 @@ type Class struct {
 	Tenant string `json:"tenant,omitempty"`
 }
 
-// Admits reports whether a node may own the class's shards or hold its ledgers.
-// A class that names no pool uses every node.
-func (c Class) Admits(node Node) bool { return c.Pool == "" || c.Pool == node.Pool }
-
 // DefaultClass stores system partitions, and topics that ask for nothing else.
 var DefaultClass = Class{Replicas: 3, Durability: Sync}
 

@@ -33,6 +33,22 @@ type TopicEdit struct {
 	call *editCall
 }
 
+// A Judge may refuse to let a topic be created, when before is nil, or be given more
+// partitions. Each sees the edits of one transaction, in order. What it reads of the
+// cache stays true until they are made: no other node can add a topic or a
+// partition, or change a pin, without that transaction being planned again.
+type Judge func(before, after *Topic) error
+
+// SetJudges has each later transaction put before a new Judge.
+func (t *Topics) SetJudges(judges func() Judge) { t.judges.Store(&judges) }
+
+func (t *Topics) newJudge() Judge {
+	if judges := t.judges.Load(); judges != nil {
+		return (*judges)()
+	}
+	return func(_, _ *Topic) error { return nil }
+}
+
 // editor gathers the edits of all of a node's callers into few transactions.
 // Whichever caller has the turn commits those that have waited longest.
 type editor struct {
@@ -175,6 +191,7 @@ func (t *Topics) plan(edits []*TopicEdit) (n int, conditions []meta.Condition, o
 	ids := c.counters.Get(TopicSequence)
 	next, creates := FirstTopicID+partition.TopicID(ids.Value.Last), false
 	pages, changed, named := map[pageNumber]*topicPage{}, map[pageNumber]bool{}, map[string]bool{}
+	judge := t.newJudge()
 	// These need the catalog's lock.
 	read := func(number pageNumber) *topicPage {
 		if pages[number] == nil {
@@ -196,6 +213,12 @@ func (t *Topics) plan(edits []*TopicEdit) (n int, conditions []meta.Condition, o
 		c.mu.RUnlock()
 		if edit.After, edit.Refusal = edit.Plan(edit.Before); edit.Refusal != nil {
 			continue
+		}
+		if edit.After != nil && (edit.Before == nil || edit.After.Partitions > edit.Before.Partitions) {
+			if edit.Refusal = judge(edit.Before, edit.After); edit.Refusal != nil {
+				continue
+			}
+			creates = true
 		}
 		c.mu.RLock()
 		if edit.Before != nil {

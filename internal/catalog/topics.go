@@ -9,6 +9,7 @@ import (
 
 	"github.com/RaduBerinde/btreemap"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/meta"
 	"github.com/millrace-io/millrace/internal/partition"
 )
@@ -27,13 +28,14 @@ const (
 type Topics struct {
 	catalog *Catalog
 	editor  editor
+	judges  atomic.Pointer[func() Judge]
 	// frozen is a lazy copy of byName, or nil if that has changed since.
 	frozen atomic.Pointer[btreemap.BTreeMap[string, *Topic]]
 
 	// These are guarded by the catalog's lock.
 	pages     map[pageNumber]*topicPage
 	byName    *btreemap.BTreeMap[string, *Topic]
-	counts    map[string]TopicCount // by namespace
+	counts    map[string]TopicCount // by namespace, and by tenant
 	observers []func(before, after *Topic)
 	news      news[partition.TopicID]
 }
@@ -67,7 +69,7 @@ func (t *Topics) Len() int {
 	return t.byName.Len()
 }
 
-// Count returns how much a namespace holds, without looking at its topics.
+// Count returns how much a namespace or a tenant holds, without looking at its topics.
 func (t *Topics) Count(namespace string) TopicCount {
 	t.catalog.mu.RLock()
 	defer t.catalog.mu.RUnlock()
@@ -186,10 +188,11 @@ func (t *Topics) index(before, after *Topic) {
 }
 
 func (t *Topics) count(topic *Topic, sign int) {
-	namespace := topic.Namespace()
-	n := t.counts[namespace]
-	n.Topics, n.Partitions = n.Topics+sign, n.Partitions+sign*int(topic.Partitions)
-	if t.counts[namespace] = n; n.Topics == 0 {
-		delete(t.counts, namespace)
+	for _, scope := range [...]string{topic.Namespace(), access.TenantOf(topic.Name)} {
+		n := t.counts[scope]
+		n.Topics, n.Partitions = n.Topics+sign, n.Partitions+sign*int(topic.Partitions)
+		if t.counts[scope] = n; n.Topics == 0 {
+			delete(t.counts, scope)
+		}
 	}
 }

@@ -44,7 +44,13 @@ func (a *app) describeTopic(ctx context.Context, client *api.Client, name string
 			a.notef("Partition %d did not answer: %s", p.Partition, p.Error)
 		}
 	}
-	tables := []*table{topicTable(topic), settingsTable(topic), partitionsTable(partitions)}
+	tables := []*table{topicTable(topic)}
+	if topic.BrokerPool != "" || topic.StoragePool != "" {
+		pools := newTable("BROKERS", "STORAGE")
+		pools.add(poolName(topic.BrokerPool), poolName(topic.StoragePool))
+		tables = append(tables, pools)
+	}
+	tables = append(tables, settingsTable(topic), partitionsTable(partitions))
 	if len(transactions) > 0 {
 		tables = append(tables, transactionTable(transactions...))
 	}

@@ -40,6 +40,7 @@ import (
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/protocol/kafka"
 	"github.com/millrace-io/millrace/internal/queue"
+	"github.com/millrace-io/millrace/internal/quota"
 	"github.com/millrace-io/millrace/internal/roster"
 	"github.com/millrace-io/millrace/internal/rpc"
 	"github.com/millrace-io/millrace/internal/txn"
@@ -277,9 +278,11 @@ func (n *Node) serveClients(core *Core, budget *memory.Budget) {
 	queues := queue.New(queue.Config{
 		Catalog: n.roster.Catalog, Keys: core.Keys, Router: core.Router, Server: n.peers, Client: n.roster.Client, Logger: n.logger, Metrics: n.metrics,
 	})
+	quotas := quota.Start(quota.Config{Catalog: n.roster.Catalog, Cluster: core.Router, Server: n.peers, Client: n.roster.Client, Metrics: n.metrics})
+	n.onStop(quotas.Close)
 	b := broker.New(broker.Config{
 		Catalog: n.roster.Catalog, Router: core.Router, Groups: groups, Transactions: txns, Queues: queues,
-		Server: n.peers, Client: n.roster.Client, Budget: budget,
+		Server: n.peers, Client: n.roster.Client, Budget: budget, Quotas: quotas,
 		AutoCreateTopics: !n.config.NoAutoCreateTopics, DefaultPartitions: n.config.DefaultPartitions,
 		Logger: n.logger, Metrics: n.metrics,
 	})

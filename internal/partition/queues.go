@@ -57,6 +57,8 @@ type Demands struct {
 	IDs         []MessageID
 	DedupMillis int64
 	Backlog     Backlog
+	// Refusal is the result, unless the batch repeats one that is stored.
+	Refusal error
 }
 
 // MessageID is the id of the record at Index in a batch, and then its result.

@@ -98,6 +98,9 @@ func (s *Shard) addDemanding(p *part, pr *producer, a *partition.Append, b recor
 			return -1, err
 		}
 	}
+	if d.Refusal != nil {
+		return -1, d.Refusal
+	}
 	if d.Offset != nil && *d.Offset != p.next && b.Count() > 0 {
 		return -1, fmt.Errorf("%w: the next is %d, not %d", partition.ErrUnexpectedOffset, p.next, *d.Offset)
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/millrace-io/millrace/internal/api"
+	"github.com/millrace-io/millrace/internal/quota"
 )
 
 const (
@@ -35,6 +36,8 @@ type endpoint struct {
 	plain http.Handler
 	// open marks a route that needs no login.
 	open bool
+	// publishes has a caller who is over a quota refused before the body is read.
+	publishes bool
 	// lane is by default that of the admin calls.
 	lane       *lane
 	parameters []string
@@ -61,6 +64,7 @@ func call[Answer any](answer func(context.Context, *request) (Answer, error), pa
 
 func (e endpoint) taking(body any) endpoint { e.body = body; return e }
 func (e endpoint) in(l *lane) endpoint      { e.lane = l; return e }
+func (e endpoint) publishing() endpoint     { e.publishes = true; return e }
 func (e endpoint) creating() endpoint       { e.status = http.StatusCreated; return e }
 func (e endpoint) beforeLogin() endpoint    { e.open = true; return e }
 
@@ -85,6 +89,11 @@ func (s *server) run(e endpoint, w http.ResponseWriter, r *http.Request) error {
 	caller, err := s.admit(ctx, e, r)
 	if err != nil {
 		return err
+	}
+	if e.publishes {
+		if err := caller.Admit(quota.In); err != nil {
+			return err
+		}
 	}
 	if err := lane.enter(ctx); err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	"github.com/millrace-io/millrace/internal/operator"
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/queue"
+	"github.com/millrace-io/millrace/internal/quota"
 	"github.com/millrace-io/millrace/internal/record"
 	"github.com/millrace-io/millrace/internal/temporary"
 	"github.com/millrace-io/millrace/internal/tenure"
@@ -46,6 +47,10 @@ var codes = []struct {
 	{broker.ErrSubscriptionUnavailable, api.Unavailable},
 	{broker.ErrPartitionUnavailable, api.Unavailable},
 	{broker.ErrTooLarge, api.BodyTooLarge},
+	{broker.ErrPin, api.Unsafe},
+	{quota.ErrInvalid, api.InvalidRequest},
+	{quota.ErrThrottled, api.Throttled},
+	{quota.ErrExceeded, api.QuotaExceeded},
 	{broker.ErrNoReply, api.NoReply},
 	{temporary.ErrGone, api.UnknownAddress},
 	{temporary.ErrFull, api.LimitReached},
@@ -92,6 +97,7 @@ func (s *server) fail(w http.ResponseWriter, r *http.Request, err error) {
 	if failure.Code == api.Internal {
 		s.Logger.Error("an HTTP request failed unexpectedly", "route", r.Pattern, "error", err)
 	}
+	setRetryAfter(w, err)
 	writeJSON(w, failure.Code.Status(), api.Failure{Error: failure})
 }
 

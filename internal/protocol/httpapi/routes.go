@@ -31,6 +31,7 @@ func (s *server) routes() []route {
 	)
 	return slices.Concat(
 		s.nodeRoutes(),
+		s.quotaRoutes(),
 		under(namespacePath, s.streamRoutes(), s.queueRoutes()),
 		under(queue, s.publishRoutes(), s.consumeRoutes(), s.backlogRoutes()),
 		under(topic, s.publishRoutes()),
@@ -105,7 +106,7 @@ func (s *server) queueRoutes() []route {
 
 		{post, "/receipts", "Settle deliveries", call(s.settleMany).taking(api.Settlement{}).in(s.messages)},
 		{post, "/receipts/{receipt}/{outcome}", "Settle one delivery", call(s.settleOne, "delay", "reason").in(s.messages)},
-		{post, "/replies/{address}", "Answer a request with the body", call(s.reply, messageParameters...).taking(rawBody{}).in(s.messages)},
+		{post, "/replies/{address}", "Answer a request with the body", call(s.reply, messageParameters...).taking(rawBody{}).publishing().in(s.messages)},
 		{get, "/events", "Watch topics as server-sent events", s.events(watching)},
 		{get, "/socket", "Watch topics on a WebSocket", s.socket(watching)},
 	}
@@ -114,9 +115,9 @@ func (s *server) queueRoutes() []route {
 // publishRoutes are under a queue or a topic.
 func (s *server) publishRoutes() []route {
 	return []route{
-		{post, "/messages", "Publish the body as a message", call(s.publishOne, messageParameters...).taking(rawBody{}).in(s.messages).creating()},
-		{post, "/batches", "Publish messages", call(s.publishBatch).taking(api.Batch{}).in(s.messages)},
-		{post, "/requests", "Publish the body, and wait for a reply", call(s.requestReply, slices.Concat(messageParameters, []string{"wait"})...).taking(rawBody{}).in(s.requests)},
+		{post, "/messages", "Publish the body as a message", call(s.publishOne, messageParameters...).taking(rawBody{}).publishing().in(s.messages).creating()},
+		{post, "/batches", "Publish messages", call(s.publishBatch).taking(api.Batch{}).publishing().in(s.messages)},
+		{post, "/requests", "Publish the body, and wait for a reply", call(s.requestReply, slices.Concat(messageParameters, []string{"wait"})...).taking(rawBody{}).publishing().in(s.requests)},
 		{del, "/messages/{partition}/{offset}", "Cancel a delayed message", call(s.cancelMessage).in(s.messages)},
 	}
 }

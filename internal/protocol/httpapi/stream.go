@@ -27,6 +27,8 @@ type stream struct {
 	window  *window
 	lease   time.Duration
 	autoAck bool
+	// disconnect gives back its place in a quota of connections.
+	disconnect func()
 }
 
 // sink is where a stream writes. Each write fails if it stalls for transferTimeout.
@@ -56,11 +58,16 @@ func (s *server) openStream(ctx context.Context, r *request) (*stream, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
+	disconnect, err := r.caller.Connect()
+	if err != nil {
+		return nil, refuse(api.LimitReached, "%v", err)
+	}
 	link, err := s.queues(r).Attach(ctx, from, who)
 	if err != nil {
+		disconnect()
 		return nil, err
 	}
-	return &stream{s, s.queues(r), link, s.credits.open(int(credit)), lease, r.query.Get("autoAck") == "true"}, nil
+	return &stream{s, s.queues(r), link, s.credits.open(int(credit)), lease, r.query.Get("autoAck") == "true", disconnect}, nil
 }
 
 // watched is the subscription of a stream that names none, and which ends with it.
@@ -83,6 +90,7 @@ func watched(r *request) broker.Source {
 func (s *stream) close() {
 	s.link.Detach()
 	s.window.close()
+	s.disconnect()
 }
 
 // run returns why the stream has ended.

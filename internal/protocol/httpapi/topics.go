@@ -130,6 +130,7 @@ func topicSummary(topic *catalog.Topic) api.Topic {
 // topicWithSettings leaves them out for a caller who may not see them.
 func (r *request) topicWithSettings(topic *catalog.Topic) api.Topic {
 	answer := topicSummary(topic)
+	answer.BrokerPool, answer.StoragePool = r.caller.Pools(topic)
 	if !r.caller.Allowed(r.caller.Resource(access.Topic, answer.Name)).Has(access.DescribeConfigs) {
 		return answer
 	}

@@ -38,6 +38,7 @@ type conn struct {
 
 	// These belong to the reading goroutine.
 	in            *bufio.Reader
+	disconnect    func() // nil until the connection counts against a quota
 	lastClientID  string
 	session       *session
 	shareSessions []*shareSession // those that it opened
@@ -68,6 +69,8 @@ type request struct {
 	correlationID int32
 	clientID      string
 	began         time.Time
+	// muted is how long a quota kept the request from being read.
+	muted time.Duration
 
 	body []byte
 	// buffer holds a Produce request's body. Other bodies are not reused.
@@ -103,6 +106,9 @@ func (c *conn) serve() {
 	}
 	c.dropped(c.socket, err)
 	c.cancel()
+	if c.disconnect != nil {
+		c.disconnect()
+	}
 	c.endSession()
 	c.endShareSessions()
 	if c.answers != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/partition"
+	"github.com/millrace-io/millrace/internal/quota"
 	"github.com/millrace-io/millrace/internal/record"
 )
 
@@ -37,6 +38,8 @@ var wireErrors = []struct {
 	{partition.ErrStaleProducer, kerr.InvalidProducerEpoch},
 	{partition.ErrUnexpectedOffset, kerr.InvalidRecord},
 	{partition.ErrBacklog, kerr.PolicyViolation},
+	{quota.ErrExceeded, kerr.PolicyViolation},
+	{quota.ErrInvalid, kerr.InvalidRequest},
 	{partition.ErrTxnState, kerr.InvalidTxnState},
 	{broker.ErrCompacted, kerr.PolicyViolation},
 	{record.ErrTimestamp, kerr.InvalidTimestamp},

@@ -10,6 +10,7 @@ import (
 	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/partition"
+	"github.com/millrace-io/millrace/internal/quota"
 )
 
 // Fetch, v4 to v18. Only leaders serve it, and a connection has one session at
@@ -54,11 +55,11 @@ func (r *request) fetch() error {
 	f := fetching{
 		request: r, session: r.session, lookup: r.caller.Lookup(access.Read),
 		full:     req.SessionEpoch == openSession || req.SessionEpoch == noSession,
-		maxBytes: int(min(int64(req.MaxBytes), maxFetchBytes, r.broker.Budget().Reads.Size()/4)),
+		maxBytes: int(min(int64(req.MaxBytes), int64(r.caller.Room()), maxFetchBytes, r.broker.Budget().Reads.Size()/4)),
 	}
 	f.batches.Committed = req.IsolationLevel != 0
 	defer f.release()
-	if err := f.poll(int(req.MinBytes), min(time.Duration(req.MaxWaitMillis)*time.Millisecond, maxFetchWait)); err != nil {
+	if err := f.poll(min(int(req.MinBytes), r.caller.Room()), min(time.Duration(req.MaxWaitMillis)*time.Millisecond, maxFetchWait)); err != nil {
 		return err
 	}
 	return f.respond()
@@ -194,9 +195,10 @@ func (f *fetching) respond() error {
 		}
 	}
 
+	f.caller.Delivered(&f.batches)
 	start := f.beginResponse()
 	e := encoder{out: f.out, flexible: f.flexible()}
-	e.int32(0) // throttle time
+	e.int32(f.throttleMillis(quota.Out, fetchWaitsFrom))
 	if f.version >= 7 {
 		e.int16(0) // error code
 		e.int32(f.id)
@@ -228,7 +230,6 @@ func (f *fetching) respond() error {
 		}
 	}
 	f.vectors = append(f.vectors, f.out[at:])
-	f.caller.Delivered(&f.batches)
 	return f.send(f.vectors, func() bool { return recordBytes > 0 && f.broker.Budget().Reads.Waiting() > 0 })
 }
 

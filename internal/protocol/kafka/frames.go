@@ -59,6 +59,9 @@ func (c *conn) receive() (*request, error) {
 	case r.version < r.api.minVersion, r.version > r.api.maxVersion && key != kmsg.ApiVersions:
 		return nil, fmt.Errorf("%w: %s v%d", errUnserved, key.Name(), r.version)
 	}
+	if err := r.awaitTurn(); err != nil {
+		return nil, err
+	}
 	if _, err := c.peek(min(sizeBytes+size, readAheadBytes)); err != nil {
 		return nil, err
 	}

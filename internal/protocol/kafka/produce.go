@@ -13,6 +13,7 @@ import (
 	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/partition"
+	"github.com/millrace-io/millrace/internal/quota"
 )
 
 // Produce, v0 to v13. acks=1 waits for as much as acks=all. The oldest versions
@@ -246,7 +247,7 @@ func (p *production) answer() error {
 		e.noTags()
 	}
 	if p.version >= 1 {
-		e.int32(0) // throttle time
+		e.int32(p.throttleMillis(quota.In, produceWaitsFrom))
 	}
 	e.endpointsTag(hints)
 	p.out = e.out

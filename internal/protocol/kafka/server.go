@@ -25,6 +25,7 @@ import (
 	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/memory"
 	"github.com/millrace-io/millrace/internal/operator"
+	"github.com/millrace-io/millrace/internal/quota"
 )
 
 // DefaultMaxConnections is the default of Config.MaxConnections.
@@ -149,7 +150,7 @@ var (
 
 // dropped reports why a connection ends, unless the client simply left.
 func (s *Server) dropped(socket net.Conn, err error) {
-	for _, reason := range []error{errCrowded, errMalformed, errOversized, errUnserved, errNoLogin, errStalled, errUnacked} {
+	for _, reason := range []error{errCrowded, errMalformed, errOversized, errUnserved, errNoLogin, errStalled, errUnacked, quota.ErrExceeded, quota.ErrThrottled} {
 		if errors.Is(err, reason) {
 			s.metrics.dropped.WithLabelValues(reason.Error()).Inc()
 			s.warn("closing a Kafka connection", "client", socket.RemoteAddr().String(), "error", err)

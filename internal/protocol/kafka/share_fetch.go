@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/millrace-io/millrace/internal/queue"
+	"github.com/millrace-io/millrace/internal/quota"
 )
 
 // ShareFetch, v1 and v2. It answers as soon as it has any record, whatever
@@ -163,7 +164,7 @@ func (s *sharing) respond(full bool) error {
 	})
 	start := s.beginResponse()
 	e := encoder{out: s.out, flexible: true}
-	e.int32(0) // throttle time
+	e.int32(s.throttleMillis(quota.Out, 0))
 	e.int16(0) // error code
 	e.nullableString(nil)
 	e.int32(s.leaseMillis())
