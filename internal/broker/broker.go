@@ -25,6 +25,7 @@ import (
 	"github.com/millrace-io/millrace/internal/route"
 	"github.com/millrace-io/millrace/internal/rpc"
 	"github.com/millrace-io/millrace/internal/temporary"
+	"github.com/millrace-io/millrace/internal/traffic"
 	"github.com/millrace-io/millrace/internal/txn"
 )
 
@@ -77,6 +78,7 @@ type Broker struct {
 	temporary   *temporary.Queues
 	rulebook    rulebook
 	audit       auditLog
+	traffic     *traffic.Meter
 }
 
 // New returns a broker that is ready to serve.
@@ -88,6 +90,7 @@ func New(config Config) *Broker {
 		metrics:     newMetrics(config),
 		syncs:       syncs{turn: make(chan struct{}, 1)},
 		audit:       auditLog{wake: make(chan struct{}, 1)},
+		traffic:     new(traffic.Meter),
 		producerIDs: config.Catalog.Sequence(catalog.ProducerSequence, 4096),
 	}
 	config.Catalog.Topics.SetJudges(b.newJudge)

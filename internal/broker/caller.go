@@ -9,6 +9,7 @@ import (
 
 	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/quota"
+	"github.com/millrace-io/millrace/internal/traffic"
 )
 
 // Caller is a principal in a namespace, and the only way to topics, groups,
@@ -25,6 +26,8 @@ type Caller struct {
 	rights  atomic.Pointer[rights]
 	// account is nil for the server itself, which no quota holds back.
 	account *quota.Account
+	// introduced counts the traffic of this client.
+	introduced atomic.Pointer[traffic.Tap]
 }
 
 // As returns the Caller for a connection or a request. An empty namespace is the
