@@ -15,8 +15,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/millrace-io/millrace/internal/certs"
 	"github.com/millrace-io/millrace/internal/config"
 	"github.com/millrace-io/millrace/internal/node"
+	"github.com/millrace-io/millrace/internal/secret"
 )
 
 // Config describes a server. Its zero value is a server on free loopback ports
@@ -31,8 +33,19 @@ type Config struct {
 	// Advertise is the host that Kafka clients are told to connect to. Empty
 	// means the listener's IP, or for 0.0.0.0 the machine's name.
 	Advertise string
-	// Insecure allows listening off loopback. There are no logins or TLS, so
-	// whoever reaches a port can read, write and delete everything.
+	// Auth requires every client to log in. AdminPassword is that of the first
+	// user, admin, and is used only if the data directory has no administrator.
+	Auth          bool
+	AdminPassword string
+	// Authenticators and OIDC are further ways to log in, and need Auth.
+	Authenticators []Authenticator
+	OIDC           OIDC
+	// TLSCertFile and TLSKeyFile turn on TLS for both listeners. A client whose
+	// certificate TLSClientCAFile vouches for is the user of its common name. The
+	// files are PEM, and are reloaded when they change.
+	TLSCertFile, TLSKeyFile, TLSClientCAFile string
+	// Insecure allows listening off loopback without Auth, so that whoever
+	// reaches a port can read, write and delete everything.
 	Insecure bool
 	// MemoryBytes is the budget for messages in memory, at least 16 MiB. Zero
 	// means 256 MiB, or a quarter of a smaller container.
@@ -62,6 +75,10 @@ type Config struct {
 
 func (c Config) resolve() (config.Config, error) {
 	settings := config.Config{DataDir: c.DataDir, Ephemeral: c.DataDir == "", Insecure: c.Insecure, NoAutoCreateTopics: c.NoAutoCreateTopics}
+	settings.Logins = config.Logins{
+		Auth: c.Auth, AdminPassword: secret.New(c.AdminPassword), Authenticators: c.Authenticators, OIDC: c.OIDC,
+		TLS: certs.Files{Cert: c.TLSCertFile, Key: c.TLSKeyFile, CA: c.TLSClientCAFile},
+	}
 	for _, s := range []struct {
 		name  string
 		given bool
@@ -69,6 +86,7 @@ func (c Config) resolve() (config.Config, error) {
 	}{
 		{"listen", true, "peer=0 kafka=" + cmp.Or(c.KafkaAddr, "0") + " http=" + cmp.Or(c.HTTPAddr, "0")},
 		{"advertise", c.Advertise != "", c.Advertise},
+		{"oidc-issuer", c.OIDC.Issuer != "", c.OIDC.Issuer},
 		{"memory", c.MemoryBytes != 0, c.MemoryBytes},
 		{"memory-topics", c.MemoryTopicsBytes != 0, c.MemoryTopicsBytes},
 		{"webhook-allow", len(c.WebhookAllow) > 0, strings.Join(c.WebhookAllow, ",")},
@@ -112,7 +130,7 @@ func (s *Server) KafkaAddr() string { return s.node.Addresses()[config.Kafka] }
 // that listener is off.
 func (s *Server) HTTPURL() string {
 	if addr := s.node.Addresses()[config.HTTP]; addr != "" {
-		return "http://" + addr
+		return s.node.URL(config.HTTP, addr)
 	}
 	return ""
 }

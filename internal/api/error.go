@@ -13,6 +13,7 @@ const (
 	InvalidRequest       Code = "invalid_request"
 	ForbiddenOrigin      Code = "forbidden_origin"
 	Unauthenticated      Code = "unauthenticated"
+	TooManyAttempts      Code = "too_many_attempts"
 	Denied               Code = "denied"
 	AlreadyExists        Code = "already_exists"
 	NotFound             Code = "not_found"
@@ -49,6 +50,7 @@ var statuses = map[Code]int{
 	InvalidRequest:       http.StatusBadRequest,
 	ForbiddenOrigin:      http.StatusForbidden,
 	Unauthenticated:      http.StatusUnauthorized,
+	TooManyAttempts:      http.StatusTooManyRequests,
 	Denied:               http.StatusForbidden,
 	AlreadyExists:        http.StatusConflict,
 	NotFound:             http.StatusNotFound,

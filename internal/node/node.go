@@ -11,6 +11,7 @@ package node
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -33,6 +34,7 @@ import (
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/config"
 	"github.com/millrace-io/millrace/internal/group"
+	"github.com/millrace-io/millrace/internal/login"
 	"github.com/millrace-io/millrace/internal/member"
 	"github.com/millrace-io/millrace/internal/memory"
 	"github.com/millrace-io/millrace/internal/meta/etcd"
@@ -63,10 +65,14 @@ type Node struct {
 	peers     *rpc.Server
 	roster    *roster.Roster
 
+	clientTLS      *tls.Config // nil without a certificate
+	authenticators []login.Authenticator
+
 	// Each of these is nil while the node is starting.
 	core atomic.Pointer[Core]
 	api  atomic.Pointer[http.Handler]
-	// broker is set before Start returns.
+	// These are set before Start returns.
+	logins *login.Service
 	broker *broker.Broker
 
 	// life ends when the node must stop, and its cause says why.
@@ -129,6 +135,9 @@ func (n *Node) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := n.openCertificates(); err != nil {
+		return err
+	}
 	disks, err := n.lockDirectories()
 	if err != nil {
 		return err
@@ -142,7 +151,7 @@ func (n *Node) start(ctx context.Context) error {
 	if err := n.openRoster(); err != nil {
 		return err
 	}
-	stopHTTP := sync.OnceFunc(n.serveHTTP(config.HTTP, n.front()))
+	stopHTTP := sync.OnceFunc(n.serveAPI())
 	n.onStop(stopHTTP)
 	n.onStop(n.serveHTTP(config.Pprof, profiles()))
 	if err := n.roster.Enter(ctx); err != nil {
@@ -163,7 +172,9 @@ func (n *Node) start(ctx context.Context) error {
 	n.core.Store(core)
 	n.onStop(core.Close)
 	n.followKeys(core.Keys)
-	n.serveClients(core, budget)
+	if err := n.serveClients(ctx, core, budget); err != nil {
+		return err
+	}
 	n.onStop(stopHTTP)
 
 	if err := n.awaitReady(ctx); err != nil {
@@ -264,7 +275,7 @@ func (n *Node) describeSelf() catalog.Node {
 }
 
 // serveClients starts everything above the core.
-func (n *Node) serveClients(core *Core, budget *memory.Budget) {
+func (n *Node) serveClients(ctx context.Context, core *Core, budget *memory.Budget) error {
 	groups := group.New(group.Config{
 		State: core.Router, Catalog: n.roster.Catalog, OffsetsRetention: n.config.OffsetsRetention, Logger: n.logger, Metrics: n.metrics,
 	})
@@ -290,16 +301,23 @@ func (n *Node) serveClients(core *Core, budget *memory.Budget) {
 	n.onStop(queues.Close)
 	n.onStop(b.Start())
 	n.onStop(webhook.Start(webhook.Config{Broker: b, Keys: core.Keys, Catalog: n.roster.Catalog, Allow: n.config.WebhookAllow, Logger: n.logger, Metrics: n.metrics}).Close)
+	if err := n.startLogins(ctx, b); err != nil {
+		return err
+	}
 	op := operator.New(operator.Config{Ledgers: core.Ledgers, Roster: n.roster, Logger: n.logger, Metrics: n.metrics}).Door()
-	server := kafka.New(kafka.Config{MaxConnections: maxConnections(descriptorLimit(), allowedBytes()), Broker: b, Operator: op, TransactionVersion: n.config.TransactionVersion, Logger: n.logger, Metrics: n.metrics})
+	server := kafka.New(kafka.Config{
+		MaxConnections: maxConnections(descriptorLimit(), allowedBytes()), Broker: b, Operator: op, Logins: n.logins, Listeners: n.kafkaListeners(),
+		TransactionVersion: n.config.TransactionVersion, Logger: n.logger, Metrics: n.metrics,
+	})
 	n.onStop(server.Close)
 	for name, l := range n.listeners {
 		if config.IsKafka(name) {
 			n.serve(name, func() error { return server.Serve(l.Listener, name) })
 		}
 	}
-	api := n.newAPI(b, op)
+	api := n.newAPI(b, op, n.logins)
 	n.api.Store(&api)
+	return nil
 }
 
 func (n *Node) awaitReady(ctx context.Context) error {

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,17 +12,37 @@ import (
 	"runtime/pprof"
 	"runtime/trace"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/millrace-io/millrace/internal/api"
 	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/config"
+	"github.com/millrace-io/millrace/internal/login"
 	"github.com/millrace-io/millrace/internal/operator"
 	"github.com/millrace-io/millrace/internal/protocol/httpapi"
 )
 
 // httpGrace is how long requests in progress may take once the node is stopping.
 const httpGrace = time.Second
+
+// serveAPI serves every HTTP listener for clients, and returns the way to stop.
+func (n *Node) serveAPI() (stop func()) {
+	var stops []func()
+	front := n.front()
+	for name := range n.listeners {
+		if config.IsHTTP(name) {
+			stops = append(stops, n.serveHTTP(name, front))
+		}
+	}
+	return func() {
+		var stopping sync.WaitGroup
+		for _, stop := range stops {
+			stopping.Go(stop)
+		}
+		stopping.Wait()
+	}
+}
 
 // serveHTTP serves handler on the named listener, if it is open, and returns
 // the way to stop.
@@ -30,10 +51,14 @@ func (n *Node) serveHTTP(name string, handler http.Handler) (stop func()) {
 	if !open {
 		return func() {}
 	}
+	if secure := n.tlsOf(name); secure != nil {
+		l.Listener = tls.NewListener(l.Listener, secure)
+	}
 	// Closing a server does not end its WebSockets.
 	life, end := context.WithCancel(context.Background())
 	server := &http.Server{
 		BaseContext:       func(net.Listener) context.Context { return life },
+		ConnContext:       httpapi.ConnContext,
 		Handler:           handler,
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
@@ -56,15 +81,23 @@ func (n *Node) serveHTTP(name string, handler http.Handler) (stop func()) {
 	}
 }
 
-func (n *Node) newAPI(b *broker.Broker, o *operator.Door) http.Handler {
-	host, _, _ := net.SplitHostPort(n.listeners[config.HTTP].advertised)
-	return httpapi.New(httpapi.Config{Broker: b, Operator: o, Gatherer: n.metrics, Ready: n.Ready, Logger: n.logger, Hosts: []string{host}})
+func (n *Node) newAPI(b *broker.Broker, o *operator.Door, logins *login.Service) http.Handler {
+	var hosts []string
+	for name, l := range n.listeners {
+		if config.IsHTTP(name) {
+			hosts = append(hosts, l.advertised)
+		}
+	}
+	return httpapi.New(httpapi.Config{
+		Broker: b, Operator: o, Auth: n.config.Auth, Logins: logins, KafkaTLS: n.config.HasTLS(config.Kafka),
+		Gatherer: n.metrics, Ready: n.Ready, Logger: n.logger, Hosts: hosts,
+	})
 }
 
 // front answers the http listener from before there is a broker, so that
 // /healthz never depends on a quorum.
 func (n *Node) front() http.Handler {
-	probes := n.newAPI(nil, nil)
+	probes := n.newAPI(nil, nil, nil)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch full := n.api.Load(); {
 		case full != nil:

@@ -86,7 +86,16 @@ func (s *server) run(e endpoint, w http.ResponseWriter, r *http.Request) error {
 		ctx, cancel = context.WithTimeout(ctx, callTimeout)
 		defer cancel()
 	}
-	caller, err := s.admit(ctx, e, r)
+	who, err := s.identify(ctx, r, e.open)
+	if err != nil {
+		return err
+	}
+	if lane.lasting {
+		var stop func()
+		ctx, stop = s.whileLoggedIn(ctx, who)
+		defer stop()
+	}
+	caller, err := s.admit(ctx, who, r)
 	if err != nil {
 		return err
 	}
@@ -114,8 +123,8 @@ func (s *server) run(e endpoint, w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	parsed.caller, parsed.body, parsed.status = caller, body, cmp.Or(e.status, http.StatusOK)
-	return e.serve(ctx, w, parsed)
+	parsed.login, parsed.caller, parsed.body, parsed.status = who, caller, body, cmp.Or(e.status, http.StatusOK)
+	return orLoginEnded(ctx, e.serve(ctx, w, parsed))
 }
 
 func (l *lane) enter(ctx context.Context) error {

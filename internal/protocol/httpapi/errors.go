@@ -9,6 +9,7 @@ import (
 	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/api"
 	"github.com/millrace-io/millrace/internal/broker"
+	"github.com/millrace-io/millrace/internal/login"
 	"github.com/millrace-io/millrace/internal/operator"
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/queue"
@@ -25,6 +26,17 @@ var codes = []struct {
 	err  error
 	code api.Code
 }{
+	{login.ErrRequired, api.Unauthenticated},
+	{login.ErrRefused, api.Unauthenticated},
+	{login.ErrExpired, api.Unauthenticated},
+	{login.ErrRevoked, api.Unauthenticated},
+	{login.ErrThrottled, api.TooManyAttempts},
+	{login.ErrUnavailable, api.Unavailable},
+	{login.ErrInvalid, api.InvalidRequest},
+	{login.ErrUserExists, api.AlreadyExists},
+	{login.ErrUnknownUser, api.NotFound},
+	{login.ErrUnknownToken, api.NotFound},
+	{login.ErrLimit, api.LimitReached},
 	{access.ErrDenied, api.Denied},
 	{access.ErrInvalid, api.InvalidRequest},
 	{broker.ErrUnknownNamespace, api.UnknownNamespace},
@@ -98,6 +110,7 @@ func (s *server) fail(w http.ResponseWriter, r *http.Request, err error) {
 		s.Logger.Error("an HTTP request failed unexpectedly", "route", r.Pattern, "error", err)
 	}
 	setRetryAfter(w, err)
+	challenge(w, r, failure.Code)
 	writeJSON(w, failure.Code.Status(), api.Failure{Error: failure})
 }
 

@@ -18,6 +18,7 @@ import (
 
 	"github.com/millrace-io/millrace/internal/api"
 	"github.com/millrace-io/millrace/internal/broker"
+	"github.com/millrace-io/millrace/internal/login"
 	"github.com/millrace-io/millrace/internal/memory"
 	"github.com/millrace-io/millrace/internal/operator"
 	"github.com/millrace-io/millrace/internal/queue"
@@ -32,6 +33,12 @@ type Config struct {
 	Broker *broker.Broker
 	// Operator is nil while the node starts. Only /v1/status can do without it.
 	Operator *operator.Door
+	// Auth requires a login on every route but the probes and /v1/session.
+	Auth bool
+	// Logins is nil while the node starts.
+	Logins *login.Service
+	// KafkaTLS says that the listener named kafka serves TLS.
+	KafkaTLS bool
 	Gatherer prometheus.Gatherer
 	// Ready says why the node cannot serve clients yet, or returns nil.
 	Ready func() error
@@ -46,7 +53,7 @@ type server struct {
 	Config
 	guard                                *guard
 	calls, messages, consumers, requests *lane
-	scrapes                              *lane
+	scrapes, strangers                   *lane
 	credits                              credits
 	// outgoing is the part of the budget for reads that HTTP consumers may take.
 	outgoing *memory.Pool
@@ -62,6 +69,7 @@ func New(config Config) http.Handler {
 		requests:  &lane{places: make(chan struct{}, maxWaitingRequests), bodyBytes: maxRequestBytes, lasting: true},
 		consumers: &lane{places: make(chan struct{}, maxConsumers), bodyBytes: maxConsumerBodyBytes, lasting: true},
 		scrapes:   &lane{places: make(chan struct{}, maxScrapes)},
+		strangers: &lane{places: make(chan struct{}, maxSessionCalls), bodyBytes: maxSessionBodyBytes},
 		credits:   credits{holders: map[queue.Receipt]*window{}},
 	}
 	if config.Broker != nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/millrace-io/millrace/internal/api"
 	"github.com/millrace-io/millrace/internal/broker"
+	"github.com/millrace-io/millrace/internal/login"
 )
 
 const defaultPageSize, maxPageSize = 1000, 10_000
@@ -23,6 +24,8 @@ const repeatable = "header"
 // request is a /v1 call that has passed the checks common to all.
 type request struct {
 	*http.Request
+	// login is nil for a stranger on an open route.
+	login *login.Login
 	// caller is in the namespace of the path, or else at home.
 	caller *broker.Caller
 	query  url.Values

@@ -31,6 +31,8 @@ func (s *server) routes() []route {
 	)
 	return slices.Concat(
 		s.nodeRoutes(),
+		s.sessionRoutes(),
+		s.userRoutes(),
 		s.quotaRoutes(),
 		under(namespacePath, s.streamRoutes(), s.queueRoutes()),
 		under(queue, s.publishRoutes(), s.consumeRoutes(), s.backlogRoutes()),

@@ -31,6 +31,8 @@ func (s *server) describeServer(context.Context, *request) (api.Server, error) {
 		ClusterID: fmt.Sprintf("%016x", s.Broker.ClusterID()),
 		NodeID:    int32(s.Broker.Self()),
 		Kafka:     []string{},
+		KafkaTLS:  s.KafkaTLS,
+		Auth:      s.Auth,
 	}
 	for _, node := range s.Broker.Brokers() {
 		if address := node.Advertised["kafka"]; address != "" {

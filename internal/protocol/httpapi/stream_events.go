@@ -27,7 +27,7 @@ func (s *server) events(parameters []string) endpoint {
 			err = stream.run(ctx, to)
 		}
 		// This fails at once if a write has.
-		_ = to.write(appendEvent(new(bytes.Buffer), "event: failure\n", api.Failure{Error: explain(err)}))
+		_ = to.write(appendEvent(new(bytes.Buffer), "event: failure\n", api.Failure{Error: explain(orLoginEnded(ctx, err))}))
 		return nil
 	}
 	return endpoint{serve: serve, lane: s.consumers, parameters: parameters, answer: api.Delivery{}, media: eventMedia}

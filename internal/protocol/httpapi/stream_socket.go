@@ -98,8 +98,9 @@ func (s socketSink) takeSettlements(ctx context.Context, stream *stream, halt fu
 	}
 }
 
+// read outlives ctx, as write does. Closing the connection ends it.
 func (s socketSink) read(ctx context.Context) (settlement api.Settlement, err error) {
-	_, reader, err := s.conn.Reader(ctx)
+	_, reader, err := s.conn.Reader(context.WithoutCancel(ctx))
 	if err != nil {
 		return settlement, err
 	}

@@ -26,7 +26,7 @@ func served() []api {
 		raw(kmsg.Fetch, 4, 18, 4*mib, (*request).fetch),
 		handle(1, 11, 2*mib, (*request).listOffsets),
 		handle(0, 4, 2*mib, (*request).offsetForLeaderEpoch),
-	}, adminAPIs(), groupAPIs(), txnAPIs())
+	}, loginAPIs(), adminAPIs(), groupAPIs(), txnAPIs())
 }
 
 // An api is how one kind of request is served.

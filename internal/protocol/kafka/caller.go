@@ -2,20 +2,12 @@ package kafka
 
 import (
 	"errors"
-	"net/netip"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/millrace-io/millrace/internal/access"
 )
-
-// greet gives a new connection its caller. One that is nobody can make only the
-// requests that are marked beforeLogin.
-func (c *conn) greet() {
-	address, _ := netip.ParseAddr(c.host) // a client without one matches no ACL's host
-	c.caller = c.broker.As(access.Anonymous(address), "")
-}
 
 // deniedCode returns the code for the want of a right, if that is what err is.
 func deniedCode(err error) (int16, bool) {

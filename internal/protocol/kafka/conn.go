@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"encoding/binary"
+	"io"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -30,6 +31,7 @@ type conn struct {
 	ctx      context.Context
 	cancel   context.CancelFunc
 	socket   net.Conn
+	tls      *tlsSocket // nil without TLS
 	listener string
 	host     string // the client's IP address
 
@@ -37,6 +39,7 @@ type conn struct {
 	caller *broker.Caller
 
 	// These belong to the reading goroutine.
+	admission
 	in            *bufio.Reader
 	disconnect    func() // nil until the connection counts against a quota
 	lastClientID  string
@@ -88,15 +91,20 @@ type answerer interface {
 }
 
 func newConn(s *Server, socket net.Conn, listener string) *conn {
-	c := &conn{Server: s, socket: socket, listener: listener, in: bufio.NewReaderSize(socket, readAheadBytes)}
+	c := &conn{Server: s, socket: socket, listener: listener}
+	var from io.Reader = socket
+	if config := s.listeners[listener].TLS; config != nil {
+		c.tls = newTLSSocket(socket, config)
+		from = c.tls.conn
+	}
+	c.in = bufio.NewReaderSize(from, readAheadBytes)
 	c.ctx, c.cancel = context.WithCancel(s.ctx)
 	c.host, _, _ = net.SplitHostPort(socket.RemoteAddr().String())
-	c.greet()
 	return c
 }
 
 func (c *conn) serve() {
-	var err error
+	err := c.greet()
 	for err == nil {
 		var r *request
 		if r, err = c.receive(); err == nil {
@@ -106,6 +114,7 @@ func (c *conn) serve() {
 	}
 	c.dropped(c.socket, err)
 	c.cancel()
+	c.endLogin()
 	if c.disconnect != nil {
 		c.disconnect()
 	}

@@ -52,12 +52,13 @@ func (c *conn) receive() (*request, error) {
 	switch {
 	case r.api == nil:
 		return nil, fmt.Errorf("%w: key %d (%s); is the client using TLS, SASL or another protocol?", errUnserved, key, key.Name())
-	case !r.api.open && c.caller.Principal().Nobody():
-		return nil, fmt.Errorf("%w: %s", errNoLogin, key.Name())
 	case size > r.api.maxFrameBytes:
 		return nil, fmt.Errorf("%w: %s has %d bytes, and the limit is %d", errOversized, key.Name(), size, r.api.maxFrameBytes)
 	case r.version < r.api.minVersion, r.version > r.api.maxVersion && key != kmsg.ApiVersions:
 		return nil, fmt.Errorf("%w: %s v%d", errUnserved, key.Name(), r.version)
+	}
+	if err := c.requireLogin(r.api); err != nil {
+		return nil, err
 	}
 	if err := r.awaitTurn(); err != nil {
 		return nil, err
@@ -165,6 +166,9 @@ func (r *request) unclaim() {
 // send writes buffers with as few system calls as it can. contended reports
 // whether others are waiting for the memory that they lie in.
 func (c *conn) send(buffers net.Buffers, contended func() bool) error {
+	if c.tls != nil {
+		return c.tls.send(buffers, contended)
+	}
 	return transfer("reading a response", c.socket.SetWriteDeadline, contended, func() (bool, error) {
 		n, err := buffers.WriteTo(c.socket)
 		return n > 0, err

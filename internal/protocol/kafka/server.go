@@ -11,6 +11,7 @@ package kafka
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -23,6 +24,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/millrace-io/millrace/internal/broker"
+	"github.com/millrace-io/millrace/internal/login"
 	"github.com/millrace-io/millrace/internal/memory"
 	"github.com/millrace-io/millrace/internal/operator"
 	"github.com/millrace-io/millrace/internal/quota"
@@ -31,12 +33,23 @@ import (
 // DefaultMaxConnections is the default of Config.MaxConnections.
 const DefaultMaxConnections = 10_000
 
-// Config is what a Server needs. Broker and Operator are required.
+// Listener is what differs from one listener to another.
+type Listener struct {
+	// TLS is nil for plain text.
+	TLS *tls.Config
+	// Namespace is for clients that select none. Empty leaves it to their login.
+	Namespace string
+}
+
+// Config is what a Server needs. Broker, Operator and Logins are required.
 type Config struct {
 	Broker   *broker.Broker
 	Operator *operator.Door
-	Logger   *slog.Logger
-	Metrics  prometheus.Registerer
+	Logins   *login.Service
+	// Listeners is by name. One that is not listed has the zero Listener.
+	Listeners map[string]Listener
+	Logger    *slog.Logger
+	Metrics   prometheus.Registerer
 	// MaxConnections bounds the connections on all listeners. Any more are
 	// closed at once.
 	MaxConnections int
@@ -49,6 +62,8 @@ type Config struct {
 type Server struct {
 	broker             *broker.Broker
 	operator           *operator.Door
+	logins             *login.Service
+	listeners          map[string]Listener
 	logger             *slog.Logger
 	metrics            metrics
 	apis               map[kmsg.Key]*api
@@ -76,6 +91,8 @@ func New(config Config) *Server {
 	s := &Server{
 		broker:             config.Broker,
 		operator:           config.Operator,
+		logins:             config.Logins,
+		listeners:          config.Listeners,
 		logger:             cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
 		apis:               map[kmsg.Key]*api{},
 		clusterID:          config.Broker.ClusterID(),
@@ -139,18 +156,24 @@ func (s *Server) admit(socket net.Conn, listenerName string) {
 
 // The reasons for which the server closes a connection.
 var (
-	errCrowded   = errors.New("too many connections")
-	errMalformed = errors.New("malformed request")
-	errOversized = errors.New("oversized request")
-	errUnserved  = errors.New("unsupported request")
-	errNoLogin   = errors.New("request before logging in")
-	errStalled   = errors.New("stalled")
-	errUnacked   = errors.New("failed publish with acks=0")
+	errCrowded    = errors.New("too many connections")
+	errMalformed  = errors.New("malformed request")
+	errOversized  = errors.New("oversized request")
+	errUnserved   = errors.New("unsupported request")
+	errNoLogin    = errors.New("request before logging in")
+	errHandshake  = errors.New("failed TLS handshake")
+	errBadLogin   = errors.New("failed login")
+	errLoginEnded = errors.New("login ended")
+	errStalled    = errors.New("stalled")
+	errUnacked    = errors.New("failed publish with acks=0")
 )
 
 // dropped reports why a connection ends, unless the client simply left.
 func (s *Server) dropped(socket net.Conn, err error) {
-	for _, reason := range []error{errCrowded, errMalformed, errOversized, errUnserved, errNoLogin, errStalled, errUnacked, quota.ErrExceeded, quota.ErrThrottled} {
+	for _, reason := range []error{
+		errCrowded, errMalformed, errOversized, errUnserved, errNoLogin, errHandshake, errBadLogin, errLoginEnded,
+		errStalled, errUnacked, quota.ErrExceeded, quota.ErrThrottled,
+	} {
 		if errors.Is(err, reason) {
 			s.metrics.dropped.WithLabelValues(reason.Error()).Inc()
 			s.warn("closing a Kafka connection", "client", socket.RemoteAddr().String(), "error", err)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/catalog"
+	"github.com/millrace-io/millrace/internal/login"
 	"github.com/millrace-io/millrace/internal/memory"
 	"github.com/millrace-io/millrace/internal/meta"
 )
@@ -26,7 +27,9 @@ func onFakeClock(t *testing.T, test func(t *testing.T, budget *memory.Budget, co
 		}
 		defer c.Close()
 		budget := memory.NewBudget(16 * mib)
-		s := New(Config{Broker: broker.New(broker.Config{Catalog: c, Budget: budget}), MaxConnections: 2})
+		logins := login.New(login.Config{Catalog: c})
+		defer logins.Close()
+		s := New(Config{Logins: logins, Broker: broker.New(broker.Config{Catalog: c, Budget: budget}), MaxConnections: 2})
 		defer s.Close()
 		test(t, budget, func() net.Conn {
 			client, server := net.Pipe()
