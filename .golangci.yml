@@ -125,7 +125,7 @@ linters:
           files: ["**/internal/protocol/**", "!$test"]
           list-mode: lax
           deny: *internal
-          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *access, *api, *catalog, *keyring, *tenure, *group, *txn, *queue, *temporary, *message, *selector, *secret, *broker, github.com/millrace-io/millrace/internal/login, &operator github.com/millrace-io/millrace/internal/operator]
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *access, *api, *catalog, *keyring, *tenure, *group, *txn, *queue, *temporary, *message, *selector, *secret, *broker, *quota, github.com/millrace-io/millrace/internal/login, &operator github.com/millrace-io/millrace/internal/operator]
         node:
           files: ["**/internal/node/**", "!$test"]
           deny: [{pkg: github.com/millrace-io/millrace/internal/cli, desc: a higher layer}]

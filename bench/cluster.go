@@ -81,6 +81,8 @@ type cluster struct {
 	prefix      string
 	firstHost   int
 	dir, logDir string
+	// probeOptions logs the probes in.
+	probeOptions []kgo.Opt
 	// These are set once Kafka is warmed up for transactions, and for share groups.
 	hasTransacted, hasShared bool
 }
@@ -100,7 +102,8 @@ func (c *cluster) add() (*node, error) {
 		return nil, fmt.Errorf("%w: choose other addresses with -subnet", err)
 	}
 	listener.Close()
-	if n.probe, err = kgo.NewClient(kgo.SeedBrokers(n.address()), kgo.DisableClientMetrics()); err != nil {
+	options := append([]kgo.Opt{kgo.SeedBrokers(n.address()), kgo.DisableClientMetrics()}, c.probeOptions...)
+	if n.probe, err = kgo.NewClient(options...); err != nil {
 		return nil, err
 	}
 	c.nodes = append(c.nodes, n)

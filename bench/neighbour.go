@@ -30,6 +30,13 @@ const (
 	noisyWarmUp = 3 * time.Second
 )
 
+const (
+	noisyRate         metric = "the noisy tenant's MB/s"
+	quotaError        metric = "away from its quota, %"
+	aloneP99          metric = "alone, publish p99, ms"
+	neighbourSlowdown metric = "the neighbour's slowdown, times"
+)
+
 func neighbourRow() row {
 	return row{
 		name: "neighbour", nodes: 3, rounds: 3, servers: []server{theMillrace}, measure: measureNeighbour,

@@ -78,6 +78,7 @@ func rows() []row {
 			nodes: 3, rounds: 1, servers: []server{kafkaDefault, theMillrace}, measure: measureGrow,
 			targets: []target{within(shareAfter, 10), within(copiedOnDisk, 0), within(copiedByCounter, 0)},
 		},
+		neighbourRow(),
 		// These come last, since Kafka's transaction log would burden it in the others.
 		loadRow("transactions", workload("transactions"), 3, 2*s, 4*s, readable, atLeast(messageRate, 1, kafkaSynced)),
 		loadRow("transactions-latency", smallTransactions(), 9, 2*s, 4*s, readable,

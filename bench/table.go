@@ -50,6 +50,7 @@ const (
 
 var metrics = []metric{
 	coldRate, unsortedRate, diskOwnRate, copyRate, amplified, calmP50, calmP99,
+	noisyRate, quotaError, aloneP99, neighbourSlowdown,
 	messageRate, byteRate, transactionRate, commitP50, commitP99,
 	publishP50, publishP99, publishP999, endToEndP50, endToEndP99, endToEndP999, unsent, redelivered, cpuPerGB,
 	topicsCreated, createdAfter, servingAfter,

@@ -44,3 +44,17 @@ func (o *Operator) RotateMasterKey(ctx context.Context, dryRun bool) (r api.Rota
 	}
 	return r, unavailable(err)
 }
+
+// Encryption is the Operator's.
+func (d *Door) Encryption(ctx context.Context, c Caller) (api.Encryption, error) {
+	return look(c, func() (api.Encryption, error) { return d.o.Encryption(ctx) })
+}
+
+// RotateMasterKey is the Operator's.
+func (d *Door) RotateMasterKey(ctx context.Context, c Caller, dryRun bool) (api.Rotation, error) {
+	action := "rotate master key"
+	if dryRun {
+		action = ""
+	}
+	return change(c, action, "cluster", "", func() (api.Rotation, error) { return d.o.RotateMasterKey(ctx, dryRun) })
+}

@@ -18,6 +18,8 @@ const (
 	shareInterval = 250 * time.Millisecond
 	// reportLife is how long a silent broker keeps its share.
 	reportLife = 2 * time.Second
+	// askTimeout lets a busy broker answer, but not so late that the others' reports expire.
+	askTimeout = reportLife / 2
 	// recountPatience is how long stored bytes are kept from falling while some
 	// shard is uncounted, as one is for a moment after it has moved.
 	recountPatience = 30 * time.Second
@@ -107,7 +109,7 @@ func (m *Meters) sample(storedBytes map[string]int64, shards int) {
 
 // ask returns the reports of the other brokers that answer in time.
 func (m *Meters) ask(ctx context.Context) map[catalog.NodeID]*report {
-	ctx, cancel := context.WithTimeout(ctx, shareInterval)
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	reports := map[catalog.NodeID]*report{}
 	var mu sync.Mutex

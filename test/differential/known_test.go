@@ -37,7 +37,6 @@ var known = []difference{
 	{"Features", `ApiVersions SupportedFeatures\[(group|share|transaction).version\].MinVersion`, "0", "1"},
 	{"Features", `ApiVersions \w+Features\[share.version\].M(in|ax)Version(Level)?`, "2", "1"},
 	{"Placement", `by hand: .*ErrorCode`, "NONE", "INVALID_REPLICA_ASSIGNMENT"},
-	{"Quotas", `AlterClientQuotas .*ErrorCode`, "NONE", "INVALID_REQUEST"},
 	{"Internal topics", `internal: IncrementalAlterConfigs .*ErrorCode`, "NONE", "INVALID_TOPIC_EXCEPTION"},
 	{"Internal topics", `.*DescribeTransactions .*\[__consumer_offsets\].Partitions`, `\[\d+\]`, `\[\d+\]`},
 

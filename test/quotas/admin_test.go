@@ -94,3 +94,18 @@ func tenantCannotRaiseItsOwn(r *rig) {
 	r.createTopic("second", 1)
 	r.awaitAudit(`"action":"delete quota","scope":"` + r.tenant + `"`)
 }
+
+func quotasGoWithTheirTenant(r *rig) {
+	subjects := map[string]string{"tenant": r.tenant, "namespace": r.namespace, "user": r.everyUser}
+	for scope, name := range subjects {
+		r.limit(scope, name, "connections", 9)
+	}
+	r.says("user delete " + r.user + " --yes")
+	r.says("namespace delete " + r.namespace + " --yes")
+	r.says("tenant delete " + r.tenant + " --yes")
+	for scope, name := range subjects {
+		if page, err := r.operators[0].Quotas(r.ctx, scope+"/"+name, ""); err != nil || len(page.Quotas) > 0 {
+			r.Errorf("left behind: %+v, %v", page.Quotas, err)
+		}
+	}
+}

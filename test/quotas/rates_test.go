@@ -16,13 +16,15 @@ import (
 )
 
 // These check only that work takes at least as long as its quota demands, which
-// holds however slow the machine is. The benchmark checks that it takes no longer.
+// holds however slow the machine is, so long as one broker does the work. The
+// benchmark checks that it takes no longer.
 const (
 	perSecond = 100
-	// total is a second's saved up, what brokers can let through before they have
-	// heard of each other, and the part that must be waited for.
-	total        = 500
-	least        = 1500 * time.Millisecond
+	// total is a second's saved up, the part that must be waited for, and a last
+	// batch, which is paid for afterwards.
+	total        = 300
+	least        = 1200 * time.Millisecond
+	metadataAge  = 100 * time.Millisecond
 	messageBytes = 1000
 )
 
@@ -72,7 +74,7 @@ func (r *rig) consume(client *kgo.Client, n int) {
 }
 
 func producerIsThrottled(r *rig) {
-	r.createTopic("orders", 6)
+	r.createTopic("orders", 1)
 	r.limit("tenant", r.tenant, "bytesIn", perSecond*messageBytes)
 	var told throttles
 	client := r.kafka(kgo.WithHooks(&told))
@@ -80,9 +82,28 @@ func producerIsThrottled(r *rig) {
 	if told.after.Load() == 0 || told.before.Load() > 0 {
 		r.Fatalf("the client was told %d times to wait, and %d times that it had", told.after.Load(), told.before.Load())
 	}
-	if used := r.used("tenant", r.tenant, "bytesIn"); used == 0 {
-		r.Fatal("no use is shown")
-	}
+	proc.Eventually(r, func() error {
+		r.check(r.produce(client, "orders", 1))
+		if used := r.used("tenant", r.tenant, "bytesIn"); used <= 0 {
+			return fmt.Errorf("a use of %d is shown", used)
+		}
+		return nil
+	})
+}
+
+// Until they have heard from each other, each broker allows the whole rate.
+func brokersShareARate(r *rig) {
+	r.createTopic("orders", 12)
+	r.limit("tenant", r.tenant, "messagesIn", perSecond)
+	client := r.kafka()
+	proc.Eventually(r, func() error {
+		began := time.Now()
+		r.check(r.produce(client, "orders", total))
+		if took := time.Since(began); took < 2*least {
+			return fmt.Errorf("%d messages passed in %v, with a quota of %d a second", total, took, perSecond)
+		}
+		return nil
+	})
 }
 
 // An old client never waits of its own accord, so only the server can have slowed it.
@@ -91,17 +112,16 @@ func oldClientIsMuted(r *rig) {
 	r.limit("user", r.user, "messagesIn", perSecond)
 	r.limit("user", r.user, "messagesOut", perSecond)
 	var told throttles
-	client := r.kafka(kgo.WithHooks(&told), kgo.MaxVersions(kversion.V1_1_0()), kgo.ConsumeTopics("orders"))
-	r.slowed(func() { r.check(r.produce(client, "orders", total)) })
-	r.consume(client, total)
-	r.slowed(func() { r.consume(r.kafka(kgo.MaxVersions(kversion.V1_1_0()), kgo.ConsumeTopics("orders")), total) })
+	old := kgo.MaxVersions(kversion.V1_1_0())
+	r.slowed(func() { r.check(r.produce(r.kafka(kgo.WithHooks(&told), old), "orders", total)) })
+	r.slowed(func() { r.consume(r.kafka(kgo.WithHooks(&told), old, kgo.ConsumeTopics("orders")), total) })
 	if told.before.Load() == 0 || told.after.Load() > 0 {
 		r.Fatalf("the client was told %d times that it had waited, and %d times to wait", told.before.Load(), told.after.Load())
 	}
 }
 
 func consumerIsThrottled(r *rig) {
-	r.createTopic("orders", 6)
+	r.createTopic("orders", 1)
 	r.check(r.produce(r.kafka(), "orders", total))
 	r.limit("namespace", r.namespace, "bytesOut", perSecond*messageBytes)
 	var told throttles

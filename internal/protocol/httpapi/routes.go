@@ -33,6 +33,7 @@ func (s *server) routes() []route {
 		s.nodeRoutes(),
 		s.sessionRoutes(),
 		s.userRoutes(),
+		s.encryptionRoutes(),
 		s.quotaRoutes(),
 		under(namespacePath, s.streamRoutes(), s.queueRoutes()),
 		under(queue, s.publishRoutes(), s.consumeRoutes(), s.backlogRoutes()),
