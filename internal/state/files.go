@@ -172,6 +172,10 @@ func (h tableHandle) Write(b []byte) (int, error) {
 	t := h.table
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if len(b) > cap(t.contents)-len(t.contents) {
+		// append alone grows by a quarter, and so would copy a file five times over.
+		t.contents = slices.Grow(t.contents, max(len(b), len(t.contents)))
+	}
 	t.contents = append(t.contents, b...)
 	t.blob.Size = int64(len(t.contents))
 	return len(b), nil
