@@ -57,6 +57,9 @@ func (b Batch) Transactional() bool { return b.attributes()&txnBit != 0 }
 // Control reports whether the batch is a transaction's marker.
 func (b Batch) Control() bool { return b.attributes()&controlBit != 0 }
 
+// Compressed reports whether the records must be expanded to be read.
+func (b Batch) Compressed() bool { return b.attributes()&codecBits != 0 }
+
 // HasAppendTime reports whether MaxTimestamp is the server's, and stands for
 // every record's.
 func (b Batch) HasAppendTime() bool { return b.attributes()&appendTimeBit != 0 }
