@@ -78,7 +78,7 @@ func TestAProgramAddsItsOwnLogins(t *testing.T) {
 		return resp.StatusCode
 	}
 	status(browser.Post(server.HTTPURL()+"/v1/session", "application/json", strings.NewReader(`{"user":"ann","password":"from-the-directory"}`))) //nolint:bodyclose // status does.
-	topics := func() int { return status(browser.Get(server.HTTPURL() + "/v1/namespaces/public/default/topics")) } //nolint:bodyclose // status does.
+	topics := func() int { return status(browser.Get(server.HTTPURL() + "/v1/namespaces/public/default/topics")) }                                //nolint:bodyclose // status does.
 	if got := topics(); got != http.StatusOK || d.asked.Load() != asked {
 		t.Fatalf("got status %d, and the directory was asked %d more times", got, d.asked.Load()-asked)
 	}

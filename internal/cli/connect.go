@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	defaultServer = "127.0.0.1:" + api.DefaultPort
+	defaultServer    = "127.0.0.1:" + api.DefaultPort
 	defaultNamespace = broker.DefaultNamespace
 	// defaultPatience outlasts a failover.
 	defaultPatience = 30 * time.Second

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/millrace-io/millrace/internal/config"
+	"github.com/millrace-io/millrace/internal/login"
 	"github.com/millrace-io/millrace/internal/node"
 	"github.com/millrace-io/millrace/internal/version"
 )
@@ -27,8 +28,8 @@ Each flag is also a variable (MILLRACE_DATA_DIR) and a key in the config file
 (data-dir). Flags beat variables, which beat the file.`,
 		Example: `  millrace serve
   millrace serve --ephemeral --listen kafka=:0 --listen http=:0 --ready-file ready.json
-  millrace serve --bind 10.0.0.1 --cluster 10.0.0.1,10.0.0.2,10.0.0.3 --insecure
-  millrace serve --bind 10.0.0.4 --join 10.0.0.1 --insecure`,
+  millrace serve --bind 10.0.0.1 --cluster 10.0.0.1,10.0.0.2,10.0.0.3 --auth --cluster-secret-file cluster.secret
+  millrace serve --bind 10.0.0.4 --join 10.0.0.1 --auth --cluster-secret-file cluster.secret`,
 	}
 	cmd.Flags().SortFlags = false
 	flags := config.AddFlags(cmd.Flags())
@@ -63,8 +64,13 @@ func (a *app) serve(ctx context.Context, settings config.Config) error {
 	if settings.LogJSON {
 		logger.Info("ready", "version", version.String(), "node", n.ID(), "dataDir", n.DataDir(), "listeners", n.Advertised())
 	} else {
+		advice := whatToTry(n.Addresses())
+		if address, open := n.Advertised()[config.HTTP]; open && (settings.Auth || settings.HasTLS(config.HTTP)) {
+			advice = fmt.Sprintf("In another terminal, try:\n\n  millrace context create mine --server %s%s\n\n",
+				n.URL(config.HTTP, address), wordIf(settings.Auth, " --user "+login.FirstUser))
+		}
 		fmt.Fprintf(a.stderr, "Millrace %s is ready as node %d, with its data in %s\n\n%s%s",
-			version.String(), n.ID(), n.DataDir(), listAddresses(n.Advertised()), whatToTry(n.Addresses()))
+			version.String(), n.ID(), n.DataDir(), listAddresses(n, n.Advertised()), advice)
 	}
 	select {
 	case <-ctx.Done():
@@ -74,16 +80,16 @@ func (a *app) serve(ctx context.Context, settings config.Config) error {
 	return n.Close()
 }
 
-func listAddresses(addresses map[string]string) string {
+func listAddresses(n *node.Node, addresses map[string]string) string {
 	names := slices.Sorted(maps.Keys(addresses))
 	width := len(slices.MaxFunc(names, func(a, b string) int { return len(a) - len(b) }))
 	var text strings.Builder
 	for _, name := range names {
-		scheme := ""
-		if name == config.HTTP || name == config.Pprof {
-			scheme = "http://"
+		address := addresses[name]
+		if config.IsHTTP(name) || name == config.Pprof {
+			address = n.URL(name, address)
 		}
-		fmt.Fprintf(&text, "  %-*s  %s%s\n", width, name, scheme, addresses[name])
+		fmt.Fprintf(&text, "  %-*s  %s\n", width, name, address)
 	}
 	return text.String() + "\n"
 }

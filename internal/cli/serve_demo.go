@@ -129,5 +129,5 @@ func (d demo) announce(app *app, nodes []*node.Node) {
 		all[name] = strings.Join(addresses, ",")
 	}
 	all[config.HTTP] = nodes[0].Addresses()[config.HTTP]
-	fmt.Fprintf(app.stderr, "A cluster of %d nodes is ready, with its data in %s\n\n%s%s", len(nodes), d.dir, listAddresses(all), whatToTry(all))
+	fmt.Fprintf(app.stderr, "A cluster of %d nodes is ready, with its data in %s\n\n%s%s", len(nodes), d.dir, listAddresses(nodes[0], all), whatToTry(all))
 }

@@ -118,7 +118,9 @@ func NewPeer(conn net.Conn) *Peer {
 }
 
 // Anonymous returns the peer's login on a server that requires none.
-func (p *Peer) Anonymous() *Login { return &Login{Principal: access.Anonymous(p.address), Method: None} }
+func (p *Peer) Anonymous() *Login {
+	return &Login{Principal: access.Anonymous(p.address), Method: None}
+}
 
 // Certified reports whether TLS has verified a certificate of the client's.
 func (p *Peer) Certified() bool { return len(p.certificates()) > 0 }

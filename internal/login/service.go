@@ -37,8 +37,8 @@ type Config struct {
 	// Authenticators are asked about what is not a stored user's.
 	Authenticators []Authenticator
 	Audit          func(access.Event)
-	Logger    *slog.Logger
-	Metrics   prometheus.Registerer
+	Logger         *slog.Logger
+	Metrics        prometheus.Registerer
 }
 
 // Service checks logins and keeps users.

@@ -46,7 +46,9 @@ func TestGuessingInParallelGainsNothing(t *testing.T) {
 		th := new(throttle)
 		// The hash is random, so the user's address is chosen to share no slot.
 		elsewhere := netip.MustParseAddr("198.51.100.1")
-		network := func(n int64) (netip.Addr, string) { return netip.MustParseAddr(fmt.Sprintf("2001:db8::%x", n%65536)), "ann" }
+		network := func(n int64) (netip.Addr, string) {
+			return netip.MustParseAddr(fmt.Sprintf("2001:db8::%x", n%65536)), "ann"
+		}
 		guesser, _ := network(0)
 		for hashSource(elsewhere, "ann")%throttleSlots == hashSource(guesser, "ann")%throttleSlots {
 			elsewhere = elsewhere.Next()

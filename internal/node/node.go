@@ -294,7 +294,7 @@ func (n *Node) serveClients(ctx context.Context, core *Core, budget *memory.Budg
 	b := broker.New(broker.Config{
 		Catalog: n.roster.Catalog, Router: core.Router, Groups: groups, Transactions: txns, Queues: queues,
 		Server: n.peers, Client: n.roster.Client, Budget: budget, Quotas: quotas,
-		AutoCreateTopics: !n.config.NoAutoCreateTopics, DefaultPartitions: n.config.DefaultPartitions,
+		Audit: n.config.Auth, AutoCreateTopics: !n.config.NoAutoCreateTopics, DefaultPartitions: n.config.DefaultPartitions,
 		Logger: n.logger, Metrics: n.metrics,
 	})
 	n.broker = b

@@ -85,7 +85,9 @@ func (r rig) claims(changes jwt.MapClaims) jwt.MapClaims {
 	return claims
 }
 
-func (r rig) signed(changes jwt.MapClaims) string { return must(r.provider.Keypair.SignJWT(r.claims(changes))) }
+func (r rig) signed(changes jwt.MapClaims) string {
+	return must(r.provider.Keypair.SignJWT(r.claims(changes)))
+}
 
 func testOIDCClaims(t *testing.T, r rig) {
 	token := r.signIn("repo:shop/main", "eng", "admin")

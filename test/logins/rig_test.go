@@ -244,7 +244,9 @@ func (r rig) wire() wire {
 	return wire{conn, r.t}
 }
 
-func (w wire) send(req kmsg.Request) { _, _ = w.Write(new(kmsg.RequestFormatter).AppendRequest(nil, req, 1)) }
+func (w wire) send(req kmsg.Request) {
+	_, _ = w.Write(new(kmsg.RequestFormatter).AppendRequest(nil, req, 1))
+}
 
 func (w wire) sendBare(message []byte) {
 	_, _ = w.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(message))), message...))
@@ -315,24 +317,24 @@ func TestOneNode(t *testing.T) {
 	dawdler.handshake(1, "PLAIN")
 	t.Run("group", func(t *testing.T) {
 		for name, test := range map[string]func(*testing.T, rig){
-			"every mechanism logs in":                           testMechanisms,
-			"a login or a listener selects the namespace":       testNamespaces,
-			"handshake v0 is followed by bare messages":         testBareMessages,
-			"a stranger gets few and small frames":              testStrangers,
-			"an unknown user looks like a wrong password":       testUnknownUsers,
-			"a guesser is slowed, and locks nobody out":         testGuessing,
-			"logging in again outlives a token":                 testReauthentication,
-			"Kafka's tools set and describe passwords":          testSCRAMCredentials,
-			"expiry and revocation reach open connections":      testRevocation,
-			"a certificate logs in until its user is deleted":   testCertificates,
-			"certificates are reloaded":                         testReload,
-			"a slow reader is waited for over TLS":              testSlowReader,
-			"OIDC claims give a tenant and roles":               testOIDCClaims,
-			"bad OIDC tokens are refused":                       testOIDCRefusals,
-			"a cookie is for its own pages until it logs out":   testCookies,
-			"users manage only themselves or their own tenant":  testUserRights,
-			"the command line logs in in every way":             testCommands,
-			"a context keeps its secrets for its own server":    testContexts,
+			"every mechanism logs in":                          testMechanisms,
+			"a login or a listener selects the namespace":      testNamespaces,
+			"handshake v0 is followed by bare messages":        testBareMessages,
+			"a stranger gets few and small frames":             testStrangers,
+			"an unknown user looks like a wrong password":      testUnknownUsers,
+			"a guesser is slowed, and locks nobody out":        testGuessing,
+			"logging in again outlives a token":                testReauthentication,
+			"Kafka's tools set and describe passwords":         testSCRAMCredentials,
+			"expiry and revocation reach open connections":     testRevocation,
+			"a certificate logs in until its user is deleted":  testCertificates,
+			"certificates are reloaded":                        testReload,
+			"a slow reader is waited for over TLS":             testSlowReader,
+			"OIDC claims give a tenant and roles":              testOIDCClaims,
+			"bad OIDC tokens are refused":                      testOIDCRefusals,
+			"a cookie is for its own pages until it logs out":  testCookies,
+			"users manage only themselves or their own tenant": testUserRights,
+			"the command line logs in in every way":            testCommands,
+			"a context keeps its secrets for its own server":   testContexts,
 		} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()

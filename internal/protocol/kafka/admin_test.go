@@ -55,6 +55,10 @@ func TestTooNewApiVersionsIsToldWhatToUse(t *testing.T) {
 				produce.Acks = 1
 			}
 			req.SetVersion(version)
+			if key.ApiKey == kmsg.SASLHandshake.Int16() || key.ApiKey == kmsg.SASLAuthenticate.Int16() {
+				call[kmsg.Response](c.another(), req) // Out of turn, it closes its connection.
+				continue
+			}
 			call[kmsg.Response](c, req)
 		}
 	}
