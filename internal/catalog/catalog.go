@@ -258,17 +258,26 @@ func (c *Catalog) load(ctx context.Context) error {
 	return c.apply(revision, items)
 }
 
+// apply shows all of changes or, if one cannot be read, none. Half a transaction
+// could be a ledger without the log that refers to it, which would pass for dead.
 func (c *Catalog) apply(revision int64, changes []meta.Item) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	steps := make([]func(), 0, len(changes))
 	for _, item := range changes {
 		kind, name, _ := strings.Cut(item.Key, "/")
 		if t, ok := c.tables[kind]; ok && c.err == nil {
-			c.err = t.apply(name, item)
+			var step func()
+			if step, c.err = t.prepare(name, item); step != nil {
+				steps = append(steps, step)
+			}
 		}
 	}
 	if c.err != nil {
 		return c.err
+	}
+	for _, step := range steps {
+		step()
 	}
 	c.revision = revision
 	close(c.changed)

@@ -41,6 +41,13 @@ func (c *Catalog) Dead(l Ledger) bool {
 	return c.references[l.ID] == 0
 }
 
+// Shared reports whether several logs refer to a ledger, as they do after a split.
+func (c *Catalog) Shared(id LedgerID) bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.references[id] > 1
+}
+
 // indexLog walks the two sorted lists together, since they differ in little.
 func (c *Catalog) indexLog(before, after Versioned[Log]) {
 	for was, now := before.Value.References, after.Value.References; len(was)+len(now) > 0; {

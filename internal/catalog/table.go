@@ -38,7 +38,8 @@ type Table[K comparable, V any] struct {
 
 // table is what the catalog needs of a Table of any kind.
 type table interface {
-	apply(name string, item meta.Item) error
+	// prepare decodes a change and returns what makes it, or nil if it is no news.
+	prepare(name string, item meta.Item) (func(), error)
 	names() []string
 }
 
@@ -129,24 +130,25 @@ func (t *Table[K, V]) Delete(key K) meta.Op { return meta.Op{Key: t.prefix + t.n
 
 func (t *Table[K, V]) names() []string { return slices.Collect(maps.Keys(t.rows)) }
 
-func (t *Table[K, V]) apply(name string, item meta.Item) error {
+func (t *Table[K, V]) prepare(name string, item meta.Item) (func(), error) {
 	before := t.rows[name]
 	if item.Value != nil && before.Revision == item.Revision {
-		return nil
+		return nil, nil
 	}
 	after, err := decode[V](item)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if t.version++; after.Exists() {
-		t.rows[name] = after
-	} else {
-		delete(t.rows, name)
-	}
-	if t.changed != nil && (before.Exists() || after.Exists()) {
-		t.changed(before, after)
-	}
-	return nil
+	return func() {
+		if t.version++; after.Exists() {
+			t.rows[name] = after
+		} else {
+			delete(t.rows, name)
+		}
+		if t.changed != nil && (before.Exists() || after.Exists()) {
+			t.changed(before, after)
+		}
+	}, nil
 }
 
 func encode(value any) []byte {

@@ -136,20 +136,25 @@ func (t *Topics) names() (names []string) {
 	return names
 }
 
-func (t *Topics) apply(name string, item meta.Item) error {
+func (t *Topics) prepare(name string, item meta.Item) (func(), error) {
 	number, err := parsePageNumber(name)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	before := t.page(number)
 	if item.Value != nil && before.revision == item.Revision {
-		return nil
+		return nil, nil
 	}
 	after, err := decodePage(number, item, &before)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if t.pages[number] = after; item.Value == nil {
+	return func() { t.replace(number, after) }, nil
+}
+
+func (t *Topics) replace(number pageNumber, after *topicPage) {
+	before := t.page(number)
+	if t.pages[number] = after; after.revision == 0 {
 		delete(t.pages, number)
 	}
 	for i, topic := range after.topics {
@@ -157,7 +162,6 @@ func (t *Topics) apply(name string, item meta.Item) error {
 			t.index(before.topics[i], topic)
 		}
 	}
-	return nil
 }
 
 // page returns a copy of a page, which is empty if there is none.
