@@ -1,8 +1,6 @@
 package partition
 
 import (
-	"slices"
-
 	"github.com/millrace-io/millrace/internal/memory"
 	"github.com/millrace-io/millrace/internal/record"
 )
@@ -43,19 +41,4 @@ func (b *Batches) Release() {
 	clear(b.held)
 	clear(b.List)
 	b.held, b.List, b.Aborted, b.Open, b.Bytes = b.held[:0], b.List[:0], b.Aborted[:0], b.Open[:0], 0
-}
-
-// Mark is a moment in the filling of a Batches.
-type Mark struct{ batches, held, bytes int }
-
-// Mark returns the present moment.
-func (b *Batches) Mark() Mark { return Mark{len(b.List), len(b.held), b.Bytes} }
-
-// Cut takes out the batches added since a mark. Release the result before b.
-func (b *Batches) Cut(since Mark) Batches {
-	cut := Batches{List: slices.Clone(b.List[since.batches:]), held: slices.Clone(b.held[since.held:]), Bytes: b.Bytes - since.bytes}
-	clear(b.List[since.batches:])
-	clear(b.held[since.held:])
-	b.List, b.held, b.Bytes = b.List[:since.batches], b.held[:since.held], since.bytes
-	return cut
 }

@@ -13,7 +13,7 @@ const (
 	// A read of this much from disk, cut short by its size, is taken for a consumer
 	// that is catching up and will ask for as much again.
 	minAheadBytes = 256 << 10
-	// maxAheadBytes bounds one guess, and maxGuesses those of a shard.
+	// maxAheadBytes bounds the batches of one guess, and maxGuesses the guesses of a shard.
 	maxAheadBytes = 4 << 20
 	maxGuesses    = 8
 	// aheadTime is how long a guess waits for its reader.
@@ -55,10 +55,10 @@ func (a *readAhead) remove(g *guess) {
 	a.guesses = slices.DeleteFunc(a.guesses, func(other *guess) bool { return other == g })
 }
 
-// take returns intact stretches for some leading spans, if they were read ahead.
-func (a *readAhead) take(ctx context.Context, id partition.ID, spans []span) (list stretches) {
+// take returns intact stretches for some leading spans, if a read from offset was guessed.
+func (a *readAhead) take(ctx context.Context, id partition.ID, offset int64, spans []span) (list stretches) {
 	a.mu.Lock()
-	i := a.index(id, spans[0].offset)
+	i := a.index(id, offset)
 	if i < 0 {
 		a.mu.Unlock()
 		return nil
@@ -82,10 +82,13 @@ func (a *readAhead) take(ctx context.Context, id partition.ID, spans []span) (li
 	return list
 }
 
+// spareBytes is what guesses may take: they leave half of the memory for reads free.
+func (s *Shard) spareBytes() int64 { return s.config.Reads.Size()/2 - s.config.Reads.Used() }
+
 // guessNext starts reading maxBytes from offset, if that takes nobody's memory.
 func (s *Shard) guessNext(id partition.ID, offset int64, maxBytes int) {
 	g := &guess{id: id, offset: offset, result: make(chan stretches)}
-	if reads := s.config.Reads; reads.Used()+int64(maxBytes) > reads.Size()/2 || !s.ahead.add(g) {
+	if s.spareBytes() < int64(maxBytes) || !s.ahead.add(g) {
 		return
 	}
 	v, err := s.look(id)
@@ -106,7 +109,8 @@ func (s *Shard) guessNext(id partition.ID, offset int64, maxBytes int) {
 		if err != nil || len(spans) == 0 || s.config.Tail.has(spans[0]) {
 			return
 		}
-		list, _ := s.claim(ctx, spans, false) // fails only in waiting
+		// With the gaps between them, the batches may take many times maxBytes.
+		list, _ := s.claim(ctx, spans, s.spareBytes(), false) // fails only in waiting
 		s.fill(ctx, id, list)
 		select {
 		case g.result <- list:

@@ -62,7 +62,7 @@ func (s *Shard) chooseWasteful(limitBytes int64) (inputs []catalog.LedgerID) {
 	var small []candidate
 	for _, c := range s.candidates(settle) {
 		size := c.Length - 2*memory.Alignment // every ledger has a header and some padding
-		if c.Foreign > 0 && s.shared(c.ID) {
+		if c.Foreign > 0 && s.config.Catalog.Shared(c.ID) {
 			size -= c.Foreign
 		}
 		if wasteful := (size-c.Live)*wasteShare >= size; wasteful && fits(c) {
@@ -94,14 +94,6 @@ func joinable(small []candidate, otherBytes int64) []candidate {
 		otherBytes += c.Length
 	}
 	return small[:n]
-}
-
-// shared reports whether another shard refers to a ledger too.
-func (s *Shard) shared(id catalog.LedgerID) bool {
-	return slices.ContainsFunc(s.config.Catalog.Logs.All(), func(l catalog.Versioned[catalog.Log]) bool {
-		_, found := slices.BinarySearch(l.Value.References, id)
-		return found && l.Value.Shard != s.record.ID
-	})
 }
 
 // chooseScattered picks the oldest ledger of the log whose partitions lie in small pieces.

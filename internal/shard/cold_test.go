@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 
+	"github.com/millrace-io/millrace/internal/keyring"
 	"github.com/millrace-io/millrace/internal/partition"
 )
 
@@ -21,22 +22,22 @@ func valueOf(c prometheus.Counter) int {
 	return int(m.GetCounter().GetValue())
 }
 
-// interleave fills a ledger with 10 MB, in which eight partitions take turns, and seals
-// it. It returns what each holds.
-func (r *rig) interleave(settings map[string]string) map[partition.ID][]byte {
+// interleave has eight partitions take turns to write so many batches each, of a little
+// over valueBytes, and seals the ledger. It returns what each holds.
+func (r *rig) interleave(settings map[string]string, batches int64, valueBytes int) map[partition.ID][]byte {
 	var ids []partition.ID
 	for range 8 {
 		ids = append(ids, r.newPartition(settings))
 	}
 	want := map[partition.ID][]byte{}
 	var appends []partition.Append
-	for i := range int64(300) {
+	for i := range batches {
 		for _, id := range ids {
-			appends = append(appends, partition.Append{ID: id, Batch: newBatch(noProducer, -1, 4000+int(i), i)})
+			appends = append(appends, partition.Append{ID: id, Batch: newBatch(noProducer, -1, valueBytes+int(i%50), i)})
 		}
 	}
 	for _, a := range r.appendAll(appends...) {
-		a.Batch.Stamp(a.Offset, 1)
+		a.Batch.Stamp(a.Offset, r.record.Epoch)
 		want[a.ID] = append(want[a.ID], a.Batch...)
 	}
 	r.reopen(false)
@@ -55,13 +56,22 @@ func (r *rig) readAll(id partition.ID, maxBytes func() int) (all []byte) {
 }
 
 func TestInterleavedPartitionsAreSortedOnceAndReadTheSame(t *testing.T) {
+	t.Run("in the clear", func(t *testing.T) { sortAndRead(t, newRig(t, quick), 0) })
+	t.Run("encrypted", func(t *testing.T) {
+		r := newRig(t, quick)
+		r.encrypt()
+		sortAndRead(t, r, keyring.Overhead)
+	})
+}
+
+func sortAndRead(t *testing.T, r *rig, extraBytes int) {
+	t.Parallel()
 	seed := rand.Uint64()
 	t.Logf("seed %d", seed)
 	random := rand.New(rand.NewPCG(seed, 0))
-	r := newRig(t, quick)
-	want, total := r.interleave(nil), 0
+	want, total := r.interleave(nil, 300, 4000), 0
 	for _, batches := range want {
-		total += len(batches) + 300*batchOverhead
+		total += len(batches) + 300*(batchOverhead+extraBytes)
 	}
 	// The first round of reads races with repack. Sizes vary, so most guesses are wrong.
 	for range 2 {
@@ -94,7 +104,7 @@ func TestInterleavedPartitionsAreSortedOnceAndReadTheSame(t *testing.T) {
 
 func TestWhatExpiresSoonIsNotSorted(t *testing.T) {
 	r := newRig(t, quick)
-	r.interleave(map[string]string{"retention.ms": "600000"})
+	r.interleave(map[string]string{"retention.ms": "600000"}, 300, 4000)
 	r.eventually("repack has judged the ledger", func() (judged bool) {
 		return r.inUpkeep(t.Context(), func() error {
 			for _, sh := range r.upkeep.usage {

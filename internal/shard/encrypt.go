@@ -163,65 +163,44 @@ func (s *Shard) decode(raw frame.Entry) (entry, error) {
 	return e, err
 }
 
-// decryptRead replaces the batches that into has gained since a mark, which others
-// may share, with decrypted copies. When memory is short it keeps fewer.
-func (s *Shard) decryptRead(ctx context.Context, id partition.ID, into *partition.Batches, since partition.Mark) error {
-	if !s.config.Ledgers.Keys.On() {
-		return nil
+// decryptTail is Tail.read for batches that may be encrypted. The tail is shared, so
+// they are decrypted into memory for reads, which is claimed before they are held.
+// With none to spare, it adds nothing and reports that it is short.
+func (s *Shard) decryptTail(ctx context.Context, id partition.ID, spans []span, into *partition.Batches) (n int, short bool, err error) {
+	if !s.config.Tail.has(spans[0]) {
+		return 0, false, nil
 	}
-	stored := into.Cut(since)
+	count, size := 1, int(spans[0].bytes)
+	for ; count < len(spans) && size+int(spans[count].bytes) <= maxRunBytes; count++ {
+		size += int(spans[count].bytes)
+	}
+	buffer, err := s.borrow(ctx, size, len(into.List) == 0)
+	if buffer == nil {
+		return 0, true, err
+	}
+	defer buffer.Release()
+	var stored partition.Batches
 	defer stored.Release()
+	s.config.Tail.read(spans[:count], &stored)
 	var at place
-	for rest := stored.List; len(rest) > 0; {
-		n, size := 1, len(rest[0])
-		for ; n < len(rest) && size+len(rest[n]) <= maxRunBytes; n++ {
-			size += len(rest[n])
-		}
-		charged := s.config.Reads.TryAcquire(memory.Footprint(size))
-		if !charged && len(into.List) > 0 {
-			return nil
-		} else if !charged {
-			n, size = 1, len(rest[0])
-		}
-		buffer := memory.Get(size)
-		err := s.decryptInto(into, buffer, &at, id, rest[:n])
-		if rest = rest[n:]; !charged && err == nil {
-			// A reader that holds memory never waits for more, so it lets go first.
-			stored.Release()
-			rest, err = nil, s.config.Reads.Acquire(ctx, memory.Footprint(size))
-			if charged = err == nil; !charged {
-				into.Release()
-			}
-		}
-		if charged {
-			buffer.Charge(s.config.Reads)
-		}
-		if buffer.Release(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *Shard) decryptInto(into *partition.Batches, buffer *memory.Buffer, at *place, id partition.ID, batches []record.Batch) (err error) {
 	room := buffer.Bytes
-	for _, b := range batches {
+	for i, b := range stored.List {
 		if !b.Encrypted() {
 			b = append(room[:0], b...)
 		} else if b, err = at.decryptBatch(room, s.config.Ledgers.Keys, id, b); err != nil {
-			return err
+			return i, false, err
 		}
 		into.Add(b, buffer)
 		room = room[len(b):]
 	}
-	return nil
+	return len(stored.List), false, nil
 }
 
 // decrypted returns a batch's records in place of its ciphertext. Nobody else may
 // be reading it.
-func (s *Shard) decrypted(id partition.ID, b record.Batch) (record.Batch, error) {
+func (p *place) decrypted(keys *keyring.Keyring, id partition.ID, b record.Batch) (record.Batch, error) {
 	if !b.Encrypted() {
 		return b, nil
 	}
-	return new(place).decryptBatch(b, s.config.Ledgers.Keys, id, b)
+	return p.decryptBatch(b, keys, id, b)
 }

@@ -3,6 +3,7 @@ package shard
 import (
 	"context"
 	"fmt"
+	"math"
 	"sync"
 	"sync/atomic"
 
@@ -21,30 +22,62 @@ const (
 	parallelReads = 4
 )
 
-// fetch adds the spans' batches to into, in order, until memory runs short.
-func (s *Shard) fetch(ctx context.Context, id partition.ID, spans []span, into *partition.Batches) error {
-	for {
-		before := into.Bytes
-		spans = spans[s.config.Tail.read(spans, into):]
-		s.config.Metrics.tailBytes.Add(float64(into.Bytes - before))
-		if len(spans) == 0 {
-			return nil
+// fetch adds the batches of the spans, which are those from offset on, to into: in
+// order and decrypted, until memory runs short.
+func (s *Shard) fetch(ctx context.Context, id partition.ID, offset int64, spans []span, into *partition.Batches) error {
+	for len(spans) > 0 {
+		n, short, err := s.fromTail(ctx, id, spans, into)
+		if n == 0 && !short && err == nil {
+			n, err = s.fromDisk(ctx, id, offset, spans, into)
 		}
-		list := s.ahead.take(ctx, id, spans)
-		if len(list) == 0 {
-			// A reader that holds memory never waits for more, so none can deadlock.
-			var err error
-			if list, err = s.claim(ctx, spans, len(into.List) == 0); len(list) == 0 {
-				return err
-			}
-			s.fill(ctx, id, list)
-		}
-		n, err := s.deliver(list, into)
-		if list.release(); err != nil {
+		if n == 0 || err != nil {
 			return err
 		}
-		spans = spans[n:]
+		offset, spans = spans[n-1].end(), spans[n:]
 	}
+	return nil
+}
+
+// fromTail adds leading spans that the tail has, and returns how many. short says that
+// it has some, for which there is no memory.
+func (s *Shard) fromTail(ctx context.Context, id partition.ID, spans []span, into *partition.Batches) (n int, short bool, err error) {
+	before := into.Bytes
+	if s.config.Ledgers.Keys.On() {
+		n, short, err = s.decryptTail(ctx, id, spans, into)
+	} else {
+		n = s.config.Tail.read(spans, into)
+	}
+	s.config.Metrics.tailBytes.Add(float64(into.Bytes - before))
+	return n, short, err
+}
+
+// fromDisk adds as many leading spans as were read ahead, or else as there is memory
+// for, and returns how many.
+func (s *Shard) fromDisk(ctx context.Context, id partition.ID, offset int64, spans []span, into *partition.Batches) (n int, err error) {
+	list := s.ahead.take(ctx, id, offset, spans)
+	if len(list) == 0 {
+		if list, err = s.claim(ctx, spans, math.MaxInt64, len(into.List) == 0); len(list) == 0 {
+			return 0, err
+		}
+		s.fill(ctx, id, list)
+	}
+	defer list.release()
+	return s.deliver(id, list, into)
+}
+
+// borrow returns a buffer from the memory for reads, or nil if it is not to wait and
+// there is no room. A reader that holds memory never waits for more, so none can deadlock.
+func (s *Shard) borrow(ctx context.Context, size int, wait bool) (*memory.Buffer, error) {
+	if footprint := memory.Footprint(size); wait {
+		if err := s.config.Reads.Acquire(ctx, footprint); err != nil {
+			return nil, err
+		}
+	} else if !s.config.Reads.TryAcquire(footprint) {
+		return nil, nil
+	}
+	buffer := memory.Get(size)
+	buffer.Charge(s.config.Reads)
+	return buffer, nil
 }
 
 // stretch is a run of spans, and a copy of the part of a ledger that they lie in.
@@ -62,20 +95,18 @@ func (list stretches) release() {
 	}
 }
 
-// claim takes memory for the leading spans that the tail lacks, or for as many as
-// there is room for. With wait, that is at least one.
-func (s *Shard) claim(ctx context.Context, spans []span, wait bool) (list stretches, err error) {
+// claim takes memory for the leading spans that the tail lacks, or for as many as there
+// is room for within limitBytes. With wait, it waits for the first.
+func (s *Shard) claim(ctx context.Context, spans []span, limitBytes int64, wait bool) (list stretches, err error) {
 	for len(spans) > 0 && (len(list) == 0 || !s.config.Tail.has(spans[0])) {
 		run, size := nextRun(spans)
-		if footprint := memory.Footprint(size); wait && len(list) == 0 {
-			if err := s.config.Reads.Acquire(ctx, footprint); err != nil {
-				return nil, err
-			}
-		} else if !s.config.Reads.TryAcquire(footprint) {
+		if limitBytes -= memory.Footprint(size); limitBytes < 0 {
 			break
 		}
-		buffer := memory.Get(size)
-		buffer.Charge(s.config.Reads)
+		buffer, err := s.borrow(ctx, size, wait && len(list) == 0)
+		if buffer == nil {
+			return list, err
+		}
 		list, spans = append(list, stretch{run: run, buffer: buffer}), spans[len(run):]
 	}
 	return list, nil
@@ -100,21 +131,26 @@ func (s *Shard) fill(ctx context.Context, id partition.ID, list stretches) {
 	helpers.Wait()
 }
 
-// deliver adds to into the batches of the stretches before the first that failed,
-// and returns how many.
-func (s *Shard) deliver(list stretches, into *partition.Batches) (n int, err error) {
-	before := into.Bytes
+// deliver adds to into the batches before the first that failed, and returns how many.
+// A stretch has one reader, so it is decrypted where it lies: a read that has taken
+// the last of the memory needs no more to return what it has read.
+func (s *Shard) deliver(id partition.ID, list stretches, into *partition.Batches) (n int, err error) {
+	defer func(before int) { s.config.Metrics.diskBytes.Add(float64(into.Bytes - before)) }(into.Bytes)
+	var at place
 	for _, st := range list {
-		if err = st.err; err != nil {
-			break
+		if st.err != nil {
+			return n, st.err
 		}
 		for _, sp := range st.run {
-			into.Add(record.Batch(entryIn(st.buffer.Bytes, st.run, sp)[batchOverhead:]), st.buffer)
+			b, err := at.decrypted(s.config.Ledgers.Keys, id, record.Batch(entryIn(st.buffer.Bytes, st.run, sp)[batchOverhead:]))
+			if err != nil {
+				return n, err
+			}
+			into.Add(b, st.buffer)
+			n++
 		}
-		n += len(st.run)
 	}
-	s.config.Metrics.diskBytes.Add(float64(into.Bytes - before))
-	return n, err
+	return n, nil
 }
 
 // nextRun returns the leading spans that one read of size bytes can fetch.

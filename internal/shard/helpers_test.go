@@ -13,6 +13,7 @@ import (
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/disk"
 	"github.com/millrace-io/millrace/internal/frame"
+	"github.com/millrace-io/millrace/internal/keyring"
 	"github.com/millrace-io/millrace/internal/ledger"
 	"github.com/millrace-io/millrace/internal/member"
 	"github.com/millrace-io/millrace/internal/memory"
@@ -20,6 +21,7 @@ import (
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/record"
 	"github.com/millrace-io/millrace/internal/rpc"
+	"github.com/millrace-io/millrace/internal/secret"
 	"github.com/millrace-io/millrace/internal/store"
 )
 
@@ -58,12 +60,23 @@ func newRig(t testing.TB, tuning Tuning) *rig {
 		Workspace: NewWorkspace(budget.Requests), Logger: logger, Metrics: NewMetrics(nil), Tuning: tuning,
 		Ledgers: ledger.New(ledger.Config{
 			Catalog: cat, Members: member.New(member.Config{Self: 1, Catalog: cat}), Server: rpc.NewServer(1, logger),
-			Stores: []*store.Store{s}, Logger: logger, Metrics: ledger.NewMetrics(nil),
+			Stores: []*store.Store{s}, Logger: logger, Metrics: ledger.NewMetrics(nil), Keys: keyring.New(cat, masterKeys),
 		}),
 	}}
 	r.Shard = must(Open(ctx, r.config, 1))
 	t.Cleanup(func() { r.Close() })
 	return r
+}
+
+func masterKeys() ([]keyring.Master, error) {
+	return keyring.ParseMasters(secret.New("iC5ZQ0sV3n1yq8mJx7Rk2wTfB9dHuLpAeG4oNcX6vYM="))
+}
+
+// encrypt turns encryption at rest on.
+func (r *rig) encrypt() {
+	if _, _, err := r.config.Ledgers.Keys.Start(r.t.Context(), 1); err != nil {
+		r.t.Fatal(err)
+	}
 }
 
 // reopen ends the tenure, after a checkpoint or abruptly, and starts the next with

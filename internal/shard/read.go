@@ -1,7 +1,6 @@
 package shard
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -74,17 +73,16 @@ func (s *Shard) Read(ctx context.Context, id partition.ID, offset int64, maxByte
 			}
 			return bounds, partition.ErrOutOfRange
 		}
-		before, beforeBytes, mark := len(into.List), into.Bytes, into.Mark()
+		before, beforeBytes := len(into.List), into.Bytes
 		if found.holeEnd > offset {
 			addGap(into, span{offset: offset, offsets: int32(min(found.holeEnd-offset, math.MaxInt32)), timestamp: -1})
-		} else if err = s.fetch(ctx, id, found.spans, into); errors.Is(err, ledger.ErrLost) && len(into.List) == before {
+		} else if err = s.fetch(ctx, id, offset, found.spans, into); errors.Is(err, ledger.ErrLost) && len(into.List) == before {
 			err = s.salvage(ctx, id, found.spans, into)
 		} else if n := len(into.List) - before; err == nil && into.Bytes-beforeBytes >= minAheadBytes {
 			if last := found.spans[n-1]; last.end() < found.end && !s.config.Tail.has(last) {
 				s.guessNext(id, last.end(), min(maxBytes, maxAheadBytes))
 			}
 		}
-		err = cmp.Or(s.decryptRead(ctx, id, into, mark), err)
 		switch attempt++; {
 		case len(into.List) > before:
 			into.Aborted = append(into.Aborted, found.aborted...)

@@ -15,6 +15,7 @@ import (
 // first up to end. Those must be in the table, and decided. It steps over any
 // that were given up as lost, and holds no iterator while visit runs.
 func (s *Shard) walk(ctx context.Context, v view, first, end int64, visit func(sp span, b record.Batch, aborted bool) error) error {
+	var at place
 	for attempts := 0; first < end; {
 		n := 0
 		spans, err := s.collect(v, first, func(sp span) bool { n++; return sp.offset < end && n <= maxReadSpans })
@@ -32,7 +33,7 @@ func (s *Shard) walk(ctx context.Context, v view, first, end int64, visit func(s
 			readErr := s.readRun(ctx, v.id, run, window.Bytes, store.Background)
 			for i := 0; readErr == nil && err == nil && i < len(run); i++ {
 				b := record.Batch(entryIn(window.Bytes, run, run[i])[batchOverhead:])
-				if b, err = s.decrypted(v.id, b); err == nil {
+				if b, err = at.decrypted(s.config.Ledgers.Keys, v.id, b); err == nil {
 					err = visit(run[i], b, aborts.covers(b))
 				}
 			}
