@@ -33,13 +33,13 @@ type Series struct {
 	Samples []Sample `json:"samples"`
 }
 
-// tally is a sample that is being added up.
-type tally struct {
+// total is a sample that is being added up.
+type total struct {
 	published, delivered Amount
 	latency              buckets
 }
 
-func (t *tally) add(more *tally) {
+func (t *total) add(more *total) {
 	t.published.Add(more.published)
 	t.delivered.Add(more.delivered)
 	for bucket, n := range &more.latency {
@@ -53,13 +53,13 @@ type history struct {
 	samples     map[string][]Sample
 }
 
-func (h *history) add(slot int64, tallies map[string]*tally) {
+func (h *history) add(slot int64, totals map[string]*total) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.samples == nil || slot <= h.last { // the clock was set back
 		h.first, h.samples = slot, map[string][]Sample{}
 	}
-	for scope, t := range tallies {
+	for scope, t := range totals {
 		h.samples[scope] = append(h.samples[scope], Sample{slot, t.published, t.delivered, t.latency.sparse()})
 	}
 	kept := max(1, min(keptSlots, maxSamples/max(1, len(h.samples))))

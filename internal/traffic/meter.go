@@ -1,9 +1,9 @@
 // Package traffic measures what a node's clients publish and are sent: rates and
 // latency over the last few minutes, and who uses which topic.
 //
-// Counting takes one lock, which belongs to the client, and does not allocate once
-// a flow is known. What exceeds a limit is counted under a nameless client or
-// topic, so that totals stay exact. Everything is safe for concurrent use.
+// Counting takes a lock that belongs to the client, once for many topics, and does
+// not allocate once a flow is known. What exceeds a limit is counted under a nameless
+// client or topic, so that totals stay exact. All but a Tally is safe for concurrent use.
 package traffic
 
 import (
@@ -68,6 +68,7 @@ type Meter struct {
 type account struct {
 	mu      sync.Mutex
 	flows   map[Path]*flow
+	topics  topicFilter
 	latency buckets
 	// closed says that the meter has forgotten it.
 	closed bool
@@ -78,60 +79,6 @@ type flow struct {
 	recent  [rateSlots]Amount
 	// age and idle count intervals.
 	age, idle int
-}
-
-// Tap counts for one client. A nil Tap counts nothing.
-type Tap struct {
-	meter   *Meter
-	client  Client
-	account atomic.Pointer[account]
-}
-
-// Tap returns a tap, which costs the meter nothing until it is used, and needs no closing.
-func (m *Meter) Tap(client Client) *Tap { return &Tap{meter: m, client: client} }
-
-// Client returns whom t counts for.
-func (t *Tap) Client() Client { return t.client }
-
-// Count notes messages that were stored or sent.
-func (t *Tap) Count(path Path, amount Amount) {
-	if t == nil || amount.Messages == 0 {
-		return
-	}
-	a := t.lock()
-	defer a.mu.Unlock()
-	f := a.flows[path]
-	if f == nil && (len(a.flows) >= maxFlowsOfClient || t.meter.flows.Load() >= maxFlows) {
-		path = Path{Delivered: path.Delivered}
-		f = a.flows[path]
-	}
-	if f == nil {
-		f = new(flow)
-		a.flows[path] = f
-		t.meter.flows.Add(1)
-	}
-	f.current.Add(amount)
-}
-
-// Took notes how long a publish took to be stored.
-func (t *Tap) Took(d time.Duration) {
-	if t != nil {
-		a := t.lock()
-		a.latency[bucketOf(d)]++
-		a.mu.Unlock()
-	}
-}
-
-func (t *Tap) lock() *account {
-	for {
-		if a := t.account.Load(); a != nil {
-			if a.mu.Lock(); !a.closed {
-				return a
-			}
-			a.mu.Unlock()
-		}
-		t.account.Store(t.meter.open(t.client))
-	}
 }
 
 func (m *Meter) open(client Client) *account {
@@ -170,23 +117,23 @@ func (m *Meter) Run(ctx context.Context) {
 }
 
 // turn ends an interval, and returns each active namespace's part of it.
-func (m *Meter) turn() map[string]*tally {
-	tallies := map[string]*tally{}
+func (m *Meter) turn() map[string]*total {
+	totals := map[string]*total{}
 	for client, a := range m.snapshot() {
-		var t tally
+		var t total
 		m.flows.Add(-a.turn(&t))
-		if t == (tally{}) {
+		if t == (total{}) {
 			m.closeIfIdle(client, a)
 			continue
 		}
 		for _, scope := range []string{client.Namespace, Everywhere} {
-			if tallies[scope] == nil {
-				tallies[scope] = new(tally)
+			if totals[scope] == nil {
+				totals[scope] = new(total)
 			}
-			tallies[scope].add(&t)
+			totals[scope].add(&t)
 		}
 	}
-	return tallies
+	return totals
 }
 
 func (m *Meter) snapshot() map[Client]*account {
@@ -206,10 +153,10 @@ func (m *Meter) closeIfIdle(client Client, a *account) {
 }
 
 // turn moves the interval's counts to t, and returns how many flows it forgot.
-func (a *account) turn(t *tally) (forgotten int64) {
+func (a *account) turn(t *total) (forgotten int64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	t.latency, a.latency = a.latency, buckets{}
+	t.latency, a.latency, a.topics = a.latency, buckets{}, topicFilter{}
 	for path, f := range a.flows {
 		if path.Delivered {
 			t.delivered.Add(f.current)
@@ -223,6 +170,8 @@ func (a *account) turn(t *tally) (forgotten int64) {
 		if f.age++; f.idle >= idleSlots {
 			delete(a.flows, path)
 			forgotten++
+		} else {
+			a.topics.add(path.Topic)
 		}
 	}
 	return forgotten

@@ -26,11 +26,17 @@ func running(t *testing.T, test func(*Meter)) {
 	})
 }
 
+func count(tap *Tap, path Path, amount Amount) {
+	tally := tap.Tally()
+	tally.Add(path, amount)
+	tally.Flush()
+}
+
 func TestAFlowHasItsRateAndIsForgottenOnceIdle(t *testing.T) {
 	running(t, func(m *Meter) {
 		tap := m.Tap(Client{Namespace: home, Name: "checkout"})
 		for range 10 {
-			tap.Count(Path{Topic: 7}, Amount{200, 5000})
+			count(tap, Path{Topic: 7}, Amount{200, 5000})
 			time.Sleep(Interval)
 		}
 		want := Flow{Client{Name: "checkout"}, Path{Topic: 7}, 100, 2500}
@@ -44,7 +50,7 @@ func TestAFlowHasItsRateAndIsForgottenOnceIdle(t *testing.T) {
 		if len(m.snapshot()) > 0 || m.flows.Load() != 0 || len(m.Series(home).Samples) > 0 {
 			t.Errorf("after five idle minutes there are %d clients and %d flows", len(m.snapshot()), m.flows.Load())
 		}
-		tap.Count(Path{Topic: 7}, Amount{2, 2})
+		count(tap, Path{Topic: 7}, Amount{2, 2})
 		time.Sleep(Interval)
 		if got := m.Flows(home, 7); len(got) != 1 || got[0].MessagesPerSecond != 1 {
 			t.Errorf("a tap that is used again has %+v", got)
@@ -61,7 +67,7 @@ func TestTotalsStayExactPastEveryLimit(t *testing.T) {
 				for c := range clients {
 					tap := m.Tap(Client{Namespace: home, Name: fmt.Sprint(w, "-", c)})
 					for topic := range partition.TopicID(topics) {
-						tap.Count(Path{Topic: topic + 1}, Amount{1, 10})
+						count(tap, Path{Topic: topic + 1}, Amount{1, 10})
 					}
 				}
 			})
@@ -106,21 +112,43 @@ func TestNodesAddUpWhateverTheirClocksSay(t *testing.T) {
 
 func TestCountingDoesNotAllocate(t *testing.T) {
 	tap := new(Meter).Tap(Client{Namespace: home})
-	if n := testing.AllocsPerRun(100, func() { publish(tap) }); n != 0 {
+	if n := testing.AllocsPerRun(100, func() { publish(tap, 1, 1000) }); n != 0 {
 		t.Errorf("%v allocations", n)
 	}
 }
 
-// publish is all that a request to one topic adds to its path.
-func publish(tap *Tap) {
-	began := time.Now()
-	tap.Count(Path{Topic: 7}, Amount{100, 10_000})
+func TestAWideClientKeepsItsFirstTopicsAndAnExactTotal(t *testing.T) {
+	running(t, func(m *Meter) {
+		const topics = 100_000
+		tap := m.Tap(Client{Namespace: home})
+		for range 2 {
+			publish(tap, 1, topics)
+			time.Sleep(Interval)
+		}
+		flows := m.Flows(home, 0)
+		if len(flows) != maxFlowsOfClient+1 || flows[0].Topic != 0 || flows[0].MessagesPerSecond != (topics-maxFlowsOfClient)*50 || flows[1].MessagesPerSecond != 50 {
+			t.Errorf("%d flows, which begin %+v", len(flows), flows[:2])
+		}
+	})
+}
+
+// publish is all that a request with a batch for each of some topics adds to its path.
+func publish(tap *Tap, first, topics partition.TopicID) {
+	began, tally := time.Now(), tap.Tally()
+	for i := range topics {
+		tally.Add(Path{Topic: first + i}, Amount{100, 10_000})
+	}
+	tally.Flush()
 	tap.Took(time.Since(began))
 }
 
 func BenchmarkPublish(b *testing.B) {
-	tap := new(Meter).Tap(Client{Namespace: home})
-	for b.Loop() {
-		publish(tap)
+	for _, topics := range []partition.TopicID{1, 1000} {
+		b.Run(fmt.Sprint(topics, " of 100,000 topics"), func(b *testing.B) {
+			tap := new(Meter).Tap(Client{Namespace: home})
+			for first := partition.TopicID(0); b.Loop(); first = (first + topics) % 100_000 {
+				publish(tap, 1+first, topics)
+			}
+		})
 	}
 }
