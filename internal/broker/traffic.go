@@ -33,6 +33,15 @@ var (
 	flowsCall  = brokerCall[flowsRequest, []traffic.Flow]{"traffic.flows", func(b *Broker, r flowsRequest) []traffic.Flow { return b.traffic.Flows(r.Namespace, r.Topic) }}
 )
 
+// serveViews answers the other nodes' questions about traffic and messages.
+func (b *Broker) serveViews() {
+	if b.config.Server != nil {
+		seriesCall.serve(b)
+		flowsCall.serve(b)
+		scanCall.serve(b)
+	}
+}
+
 func (c brokerCall[Req, Resp]) serve(b *Broker) {
 	rpc.Handle(b.config.Server, c.name, func(_ context.Context, req Req) (Resp, error) { return c.run(b, req), nil })
 }

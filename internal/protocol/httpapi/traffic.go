@@ -2,10 +2,29 @@ package httpapi
 
 import (
 	"context"
+	"net/http"
+	"strings"
 
 	"github.com/millrace-io/millrace/internal/api"
 	"github.com/millrace-io/millrace/internal/traffic"
 )
+
+func (s *server) trafficRoutes() []route {
+	return []route{
+		{get, "/v1/traffic", "Give the cluster's recent throughput and latency", call(s.clusterTraffic)},
+		{get, namespacePath + "/traffic", "Give the namespace's recent throughput and latency", call(s.namespaceTraffic)},
+		{get, namespacePath + "/flows", "Say who uses which topic", call(s.listFlows, "topic")},
+	}
+}
+
+// product is what a client calls itself. All browsers say the same.
+func product(r *http.Request) string {
+	name, _, _ := strings.Cut(r.UserAgent(), " ")
+	if name == "Mozilla/5.0" {
+		return "browser"
+	}
+	return name
+}
 
 func (s *server) clusterTraffic(ctx context.Context, r *request) (api.Traffic, error) {
 	return trafficAnswer(r.caller.ClusterTraffic(ctx))
