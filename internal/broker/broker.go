@@ -97,15 +97,18 @@ func New(config Config) *Broker {
 	b.serveSubscriptions()
 	b.serveTxns()
 	b.serveSends()
+	b.serveViews()
 	b.temporary = temporary.New(temporary.Config{Self: b.Self, Catalog: config.Catalog, Server: config.Server, Client: config.Client})
 	return b
 }
 
-// Start starts the queue engine and the writing of the audit topic. stop ends the latter.
+// Start starts the queue engine, the traffic meter and the writing of the audit topic.
+// stop ends the last two.
 func (b *Broker) Start() (stop func()) {
 	b.config.Queues.Start(b.bury)
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
+	running.Go(func() { b.traffic.Run(ctx) })
 	if b.config.Audit {
 		running.Go(func() { b.writeAudit(ctx) })
 	}

@@ -146,20 +146,8 @@ func (c *Caller) Publish(ctx context.Context, p *Publication, strict bool, done 
 		}
 	}
 	c.meter(ctx, p)
-	return c.broker.config.Router.Append(ctx, p.appends, func() {
-		var records, bytes int64
-		allStored := true
-		for i, size := range p.sizes {
-			if p.appends[i].Err != nil {
-				allStored = false
-				continue
-			}
-			records, bytes = records+int64(size.records), bytes+int64(size.bytes)
-		}
-		c.broker.metrics.publishedMessages.Add(float64(records))
-		c.broker.metrics.publishedBytes.Add(float64(bytes))
-		done(allStored)
-	})
+	began := time.Now()
+	return c.broker.config.Router.Append(ctx, p.appends, func() { done(c.countPublished(p, began)) })
 }
 
 // NewProducerID returns an id that no other idempotent producer has had.

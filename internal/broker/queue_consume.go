@@ -259,6 +259,7 @@ func (q Queues) Acquire(ctx context.Context, id partition.ID, r queue.Request) (
 	r.Want = q.caller.within(r.Want)
 	acquired, err := q.engine.Acquire(ctx, id, r)
 	q.caller.account.Charge(quota.Out, int64(acquired.Bytes), int64(acquired.Messages))
+	q.caller.countAcquired(id.Topic, r.Subscription.ID, &acquired)
 	return acquired, err
 }
 

@@ -158,6 +158,7 @@ func (c *Caller) checkSome(action access.Action) error {
 // go during a wait. The others are given back.
 func (q Queues) release(ctx context.Context, from Source, deliveries []queue.Delivery) ([]queue.Delivery, error) {
 	if q.caller.exempt() || len(deliveries) == 0 {
+		q.caller.countLeased(deliveries)
 		return deliveries, nil
 	}
 	err := q.checkSource(from)
@@ -173,6 +174,7 @@ func (q Queues) release(ctx context.Context, from Source, deliveries []queue.Del
 	if len(back) > 0 {
 		_ = q.engine.Settle(ctx, partition.Txn{}, back) // or else their leases run out
 	}
+	q.caller.countLeased(kept)
 	return kept, err
 }
 

@@ -12,7 +12,7 @@ import (
 // These serve the partitions that this node leads, whose ids come from a
 // Lookup. partition.Service gives their contracts.
 
-// Read adds to into the batches from offset on.
+// Read adds to into the batches from offset on. An Answer counts those that are then sent.
 func (c *Caller) Read(ctx context.Context, id partition.ID, offset int64, maxBytes int, into *partition.Batches) (partition.Bounds, error) {
 	if err := c.checkTopic(access.Read, id.Topic); err != nil {
 		return partition.Bounds{}, err
@@ -21,17 +21,6 @@ func (c *Caller) Read(ctx context.Context, id partition.ID, offset int64, maxByt
 		return partition.Bounds{}, err
 	}
 	return c.broker.config.Router.Read(ctx, id, offset, maxBytes, into)
-}
-
-// Delivered counts batches from Read as sent to a consumer.
-func (c *Caller) Delivered(batches *partition.Batches) {
-	var records int64
-	for _, batch := range batches.List {
-		records += int64(batch.Count())
-	}
-	c.account.Charge(quota.Out, int64(batches.Bytes), records)
-	c.broker.metrics.deliveredMessages.Add(float64(records))
-	c.broker.metrics.deliveredBytes.Add(float64(batches.Bytes))
 }
 
 // Bounds returns a partition's extent.

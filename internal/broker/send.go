@@ -49,6 +49,7 @@ func (c *Caller) Send(ctx context.Context, topic *catalog.Topic, index int32, me
 	if err := cmp.Or(c.admitMessages(messages...), c.account.MayStore()); err != nil {
 		return nil, err
 	}
+	began := time.Now()
 	sent, places := make([]Sent, len(messages)), map[int32][]int{}
 	hasher, fallback := kgo.StickyKeyPartitioner(nil).ForTopic(""), rand.Int32N(topic.Partitions)
 	for i, m := range messages {
@@ -71,7 +72,9 @@ func (c *Caller) Send(ctx context.Context, topic *catalog.Topic, index int32, me
 			return nil
 		})
 	}
-	return sent, sending.Wait()
+	err := sending.Wait()
+	c.countSent(topic.ID, messages, sent, began)
+	return sent, err
 }
 
 // sendInOrder sends the messages at place, a batch at a time.

@@ -35,8 +35,10 @@ type pusher struct {
 }
 
 func newPusher(s *Service, j job) *pusher {
+	owner := s.config.Broker.AsOwner(j.owner, path.Dir(j.topic))
+	owner.Introduce("webhook", j.name)
 	return &pusher{
-		Service: s, job: j, queues: s.config.Broker.AsOwner(j.owner, path.Dir(j.topic)).Queues(), logger: s.config.Logger.With("topic", j.topic, "subscription", j.name),
+		Service: s, job: j, queues: owner.Queues(), logger: s.config.Logger.With("topic", j.topic, "subscription", j.name),
 		busy: make(chan struct{}, j.to.Concurrency), warnings: rate.Sometimes{Interval: warnInterval},
 	}
 }

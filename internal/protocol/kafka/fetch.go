@@ -185,7 +185,9 @@ type cut struct{ at, from, to int }
 // respond sends the records from where they lie, between the response's fields.
 func (f *fetching) respond() error {
 	var topics []*fetchTopic
+	answer := f.caller.Answer()
 	for _, part := range f.touched {
+		answer.Add(part.id.Topic, f.batches.List[part.from:part.to])
 		if f.full || part.err != nil || part.to > part.from || part.extent != part.told {
 			if len(part.topic.answered) == 0 {
 				topics = append(topics, part.topic)
@@ -195,7 +197,7 @@ func (f *fetching) respond() error {
 		}
 	}
 
-	f.caller.Delivered(&f.batches)
+	answer.Delivered()
 	start := f.beginResponse()
 	e := encoder{out: f.out, flexible: f.flexible()}
 	e.int32(f.throttleMillis(quota.Out, fetchWaitsFrom))

@@ -148,6 +148,7 @@ func (r *request) readHeader() error {
 		return r.malformed()
 	}
 	r.clientID, r.body = r.lastClientID, header.Src
+	r.caller.Introduce("kafka", r.clientID)
 	return nil
 }
 
