@@ -57,6 +57,8 @@ type Acquired struct {
 
 	reads []*dispatch.Read
 	floor int64
+	// subscription is the name, which a request from another node lacks.
+	subscription string
 }
 
 // Release lets go of the batches, not of the lease. It is safe on the zero value.
@@ -117,7 +119,14 @@ func (e *Engine) Acquire(ctx context.Context, id partition.ID, r Request) (Acqui
 }
 
 // acquire lends keep each message instead of returning batches, unless it is nil.
-func (e *Engine) acquire(ctx context.Context, id partition.ID, r Request, keep func(record.Record)) (a Acquired, err error) {
+func (e *Engine) acquire(ctx context.Context, id partition.ID, r Request, keep func(record.Record)) (Acquired, error) {
+	if e.config.Tracer != nil {
+		return e.leaseTraced(ctx, id, r, keep)
+	}
+	return e.lease(ctx, id, r, keep)
+}
+
+func (e *Engine) lease(ctx context.Context, id partition.ID, r Request, keep func(record.Record)) (a Acquired, err error) {
 	if r.Want, err = checkWant(r.Want); err != nil {
 		return a, err
 	}
@@ -136,7 +145,7 @@ func (e *Engine) acquire(ctx context.Context, id partition.ID, r Request, keep f
 			return err
 		}
 		a.Batches, a.Bytes, a.Runs, a.Messages, a.Token, a.Lease = take.Batches, take.Bytes, take.Runs, take.Messages, take.Token, take.Want.Lease
-		if !take.Cautious {
+		if a.subscription = c.Subscription().Name; !take.Cautious {
 			return nil
 		}
 		// The messages are leased, so it is too late for the caller's deadline to matter.

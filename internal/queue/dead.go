@@ -132,6 +132,7 @@ func (s *station) burySome(c *dispatch.Cursor) error {
 	if count == 0 {
 		return nil
 	}
+	began := time.Now()
 	read, err := s.read(s.life, offset, count)
 	var letters []dispatch.Letter
 	if err == nil {
@@ -152,8 +153,11 @@ func (s *station) burySome(c *dispatch.Cursor) error {
 			return nil
 		})
 	}
-	if err == nil {
-		c.Buried(letters)
+	if err != nil {
+		return err
 	}
-	return err
+	if c.Buried(letters); s.e.config.Tracer != nil {
+		s.traceBurial(sub, letters, began)
+	}
+	return nil
 }

@@ -31,6 +31,7 @@ import (
 	"github.com/millrace-io/millrace/internal/queue/dispatch"
 	"github.com/millrace-io/millrace/internal/rpc"
 	"github.com/millrace-io/millrace/internal/selector"
+	"github.com/millrace-io/millrace/internal/tracing"
 )
 
 // Router is the partitions that this node owns. A *route.Router is one.
@@ -51,6 +52,8 @@ type Config struct {
 	Client  *rpc.Client
 	Logger  *slog.Logger
 	Metrics prometheus.Registerer
+	// Tracer is nil unless spans are wanted.
+	Tracer *tracing.Tracer
 	// Limits is dispatch.DefaultLimits unless a test shrinks them.
 	Limits dispatch.Limits
 }

@@ -40,6 +40,7 @@ func (e *Engine) servePeers() {
 	seekCall.serve(e)
 	cancelCall.serve(e)
 	reopenCall.serve(e)
+	standingCall.serve(e)
 }
 
 func (c peerCall[Req, Resp]) serve(e *Engine) {

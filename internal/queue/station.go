@@ -105,6 +105,9 @@ func newToken() Token { return Token(max(1, rand.Uint64())) }
 func (s *station) load() error {
 	router := s.e.config.Router
 	core := dispatch.New(s.e.config.Limits, newToken, s.e.clock.NowMillis())
+	if s.e.config.Tracer != nil {
+		core.LeaseEnded = s.traceEnding
+	}
 	var outcomes []partition.Row
 	epoch, err := router.ScanState(s.life, s.id, nil, func(key, value []byte) error {
 		outcomes = appendOutcome(outcomes, key, value)

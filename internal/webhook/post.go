@@ -17,6 +17,7 @@ import (
 
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/queue"
+	"github.com/millrace-io/millrace/internal/tracing"
 )
 
 // maxAnswerBytes is how much of an answer is read so as to keep its connection.
@@ -87,5 +88,6 @@ func describe(d queue.Delivery) http.Header {
 	for _, h := range d.Headers {
 		header.Add("Millrace-Header", strings.ReplaceAll(url.PathEscape(h.Name), "=", "%3D")+"="+url.PathEscape(string(h.Value)))
 	}
+	tracing.ToHTTP(d.Message, header)
 	return header
 }

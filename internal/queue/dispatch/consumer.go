@@ -88,6 +88,7 @@ func (c *Cursor) Leave(id string) {
 	if who.leased > 0 {
 		for _, h := range c.holds.within(offsets.All) {
 			if h.owner == who {
+				c.ended(h, Abandoned, "")
 				c.retry(c.holds.cut(h.Range)[0], -1, "its consumer left")
 			}
 		}

@@ -176,6 +176,7 @@ func (c *Cursor) endHolds() {
 		_, first, _ := c.holds.byEnding.Min()
 		if h := c.holds.cut(first.Range)[0]; h.state == Leased {
 			c.p.Tally.TimedOut += h.End - h.First
+			c.ended(h, TimedOut, "")
 			c.retry(h, -1, "its lease ran out")
 		} else {
 			c.free(h)

@@ -165,12 +165,7 @@ func (p *Partition) note(pg *page, r record.Record) {
 	traits := message.TraitsOf(r)
 	m := mark{offset: r.Offset, priority: traits.Priority}
 	if traits.DeliverAt != 0 {
-		r.EachHeader(func(name, value []byte) {
-			if string(name) == OnlyForHeader {
-				id, _ := strconv.ParseUint(string(value), 10, 64)
-				m.only = catalog.SubscriptionID(id)
-			}
-		})
+		m.only = addressee(r)
 	}
 	if m.priority != message.DefaultPriority || m.only != 0 {
 		pg.marks = append(pg.marks, m)
@@ -185,6 +180,17 @@ func (p *Partition) note(pg *page, r record.Record) {
 			pg.soon = append(pg.soon, t)
 		}
 	}
+}
+
+// addressee returns the subscription that a record's OnlyForHeader names, or 0.
+func addressee(r record.Record) (only catalog.SubscriptionID) {
+	r.EachHeader(func(name, value []byte) {
+		if string(name) == OnlyForHeader {
+			id, _ := strconv.ParseUint(string(value), 10, 64)
+			only = catalog.SubscriptionID(id)
+		}
+	})
+	return only
 }
 
 func (x *index) mark(m mark) {

@@ -68,16 +68,9 @@ func (c *Cursor) Browse(read *Read, visit func(r record.Record, state State, del
 			break
 		}
 		next, err = c.scan(s, at, func(offset int64) bool { return !c.settled.Has(offset) }, func(r record.Record) bool {
-			state := Ready
-			switch h, _ := c.holds.at(r.Offset); {
-			case s.open != nil:
-				state = InTransaction
-			case h != nil:
-				state = h.state
-			case c.lapsed.Has(r.Offset):
-				state = Dying
-			case c.p.index.waiting.Has(r.Offset):
-				state = Delayed
+			state := InTransaction
+			if s.open == nil {
+				state = c.stateAt(r.Offset)
 			}
 			deliveries, _ := c.deliveries.At(r.Offset)
 			more = visit(r, state, deliveries)

@@ -62,6 +62,9 @@ type Tally struct {
 type Partition struct {
 	// Tally is the caller's to read and reset.
 	Tally Tally
+	// LeaseEnded, unless nil, hears of each lease that is settled, runs out or is left.
+	// It must not call back.
+	LeaseEnded func(sub catalog.SubscriptionID, r Range, how Ending, reason string)
 
 	limits   Limits
 	newToken func() Token

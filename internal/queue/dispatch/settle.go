@@ -20,6 +20,9 @@ const (
 // token. It returns nil, or an error for each.
 func (c *Cursor) Settle(consumer string, acks []Ack, allOrNone bool) []error {
 	return c.claim(consumer, acks, allOrNone, func(a Ack, h hold) {
+		if a.Outcome != Extend {
+			c.ended(h, endings[a.Outcome], a.Reason)
+		}
 		switch a.Outcome {
 		case Accept, AcceptThrough:
 			c.p.Tally.Accepted += h.End - h.First

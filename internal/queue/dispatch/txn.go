@@ -48,6 +48,7 @@ func (c *Cursor) Enlist(t partition.Txn, consumer string, acks []Ack, allOrNone 
 	}
 	e := &Enlistment{c: c, id: txnID{t.Producer, t.Number}}
 	errs := c.claim(consumer, acks, allOrNone, func(_ Ack, h hold) {
+		c.ended(h, Enlisted, "")
 		part := txnPart{c.id, h.Range, h.key}
 		e.parts, e.Rows = append(e.parts, part), append(e.Rows, txnRow(e.id, part))
 		c.keep(part.hold(e.id))
