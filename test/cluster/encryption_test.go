@@ -152,8 +152,12 @@ func TestWrongOrMissingMasterKeyHarmsNothing(t *testing.T) {
 	id := encryptionOf(t, n).MasterKeys[0]
 	n.Kill()
 
-	disk := filepath.Join(n.DataDir, "disk")
-	before := contents(t, disk)
+	disk := func() map[string]string {
+		files := contents(t, filepath.Join(n.DataDir, "disk"))
+		delete(files, filepath.Join(n.DataDir, "disk", "lock")) // It names the last process.
+		return files
+	}
+	before := disk()
 	for text, args := range map[string][]string{
 		"give --master-key-file with the key whose id is " + id: nil,
 		"needs the key whose id is " + id:                       {"--master-key-file", newFile(t, newKey())},
@@ -163,7 +167,7 @@ func TestWrongOrMissingMasterKeyHarmsNothing(t *testing.T) {
 		n.Args = args
 		wantRefusal(t, n, 1, text)
 	}
-	if !maps.Equal(before, contents(t, disk)) {
+	if !maps.Equal(before, disk()) {
 		t.Fatal("the disk was changed")
 	}
 	wantText(t, offline(t, "inspect", n.DataDir), id)
