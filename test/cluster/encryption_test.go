@@ -99,7 +99,7 @@ func writeEverywhere(t *testing.T, n *proc.Node) []string {
 	defer c.Close()
 
 	// Deduplication and compaction each cut a record out of this batch, and store the rest anew.
-	operate(t, n, "topic", "create", "table", "-c", "cleanup.policy=compact", "-c", "min.cleanable.dirty.ratio=0.01", "-c", "dedup.window.ms=60000")
+	operate(t, n, "topic", "create", "table", "-c", "cleanup.policy=compact", "-c", "segment.ms=1", "-c", "dedup.window.ms=60000")
 	kept := client.Message{ID: "kept", Key: []byte(key), Value: []byte(value), Headers: []client.Header{{Name: "h", Value: []byte(header)}}}
 	given(c.Topic("table").Publish(ctx, client.Message{Key: kept.Key, Value: []byte("superseded")}, kept, kept))(t)
 

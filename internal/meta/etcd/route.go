@@ -296,8 +296,7 @@ func (s *Store) connect(endpoints []string) []*clientv3.Client {
 				DialKeepAliveTime:    10 * time.Second,
 				DialKeepAliveTimeout: callTimeout,
 			}
-			s.secure(&config)
-			client, err := clientv3.New(config)
+			client, err := s.dial(config)
 			if err != nil {
 				s.problem.Store(new(fmt.Errorf("%s: %w", endpoint, err)))
 				s.failedAt[endpoint] = time.Now()

@@ -6,9 +6,12 @@ import (
 	"net"
 	"strings"
 
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/millrace-io/millrace/internal/certs"
 	"github.com/millrace-io/millrace/internal/rpc"
@@ -36,12 +39,8 @@ type Login struct {
 	Password secret.Secret
 }
 
-// secure completes the settings of a client of one endpoint.
-func (s *Store) secure(config *clientv3.Config) {
-	// The client logs in as it is made, and waits this long for that.
-	if config.Username, config.Password = s.login.User, s.login.Password.Reveal(); config.Username != "" {
-		config.DialTimeout = callTimeout
-	}
+// dial returns a client of one endpoint, with the store's trust or login.
+func (s *Store) dial(config clientv3.Config) (*clientv3.Client, error) {
 	if s.login.TLS != nil && strings.HasPrefix(config.Endpoints[0], "https://") {
 		config.TLS = s.login.TLS.Client()
 	}
@@ -50,4 +49,27 @@ func (s *Store) secure(config *clientv3.Config) {
 			return s.trust.Dial(ctx, addr)
 		}))
 	}
+	if s.login.User != "" {
+		if err := reach(config); err != nil {
+			return nil, err
+		}
+		config.Username, config.Password, config.DialTimeout = s.login.User, s.login.Password.Reveal(), callTimeout
+	}
+	return clientv3.New(config)
+}
+
+// reach returns why an endpoint cannot be connected to, if that shows soon. A client
+// that logs in would wait out its whole timeout instead, and then not say why.
+func reach(config clientv3.Config) error {
+	client, err := clientv3.New(config)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(config.Context, probeTimeout)
+	defer cancel()
+	if _, err := pb.NewMaintenanceClient(client.ActiveConnection()).Status(ctx, &pb.StatusRequest{}); status.Code(err) == codes.Unavailable {
+		return err
+	}
+	return nil
 }
