@@ -164,7 +164,8 @@ func (q Queues) cachedFeed(feed queue.Feed) queue.Feed {
 		if now := q.broker.config.Catalog.Revision(); now != revision {
 			revision = now
 			subs, err = feed()
-			subs = slices.DeleteFunc(subs, func(s *catalog.Subscription) bool { return !q.caller.mayUse(access.Read, s.Topic) })
+			// feed may keep its list, and give it again.
+			subs = slices.DeleteFunc(slices.Clone(subs), func(s *catalog.Subscription) bool { return !q.caller.mayUse(access.Read, s.Topic) })
 		}
 		return subs, err
 	}
