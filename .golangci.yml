@@ -86,11 +86,16 @@ linters:
           list-mode: lax
           deny: *internal
           allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, *member, github.com/millrace-io/millrace/internal/volatile, &shard github.com/millrace-io/millrace/internal/shard]
+        tracing:
+          files: ["**/internal/tracing/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow: [*record, *message, *partition, *version, &tracing github.com/millrace-io/millrace/internal/tracing]
         coordinators:
           files: ["**/internal/tenure/**", "**/internal/group/**", "**/internal/txn/**", "**/internal/queue/**", "**/internal/temporary/**", "**/internal/controller/**", "!$test"]
           list-mode: lax
           deny: *internal
-          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, *keyring, *member, *ledger, *clock, *message, *selector, &queue github.com/millrace-io/millrace/internal/queue, &route github.com/millrace-io/millrace/internal/route, &tenure github.com/millrace-io/millrace/internal/tenure, github.com/millrace-io/millrace/internal/group/assign]
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *catalog, *keyring, *member, *ledger, *clock, *message, *selector, *tracing, &queue github.com/millrace-io/millrace/internal/queue, &route github.com/millrace-io/millrace/internal/route, &tenure github.com/millrace-io/millrace/internal/tenure, github.com/millrace-io/millrace/internal/group/assign]
         quota:
           files: ["**/internal/quota/**", "!$test"]
           list-mode: lax
@@ -100,7 +105,7 @@ linters:
           files: ["**/internal/broker/**", "!$test"]
           list-mode: lax
           deny: *internal
-          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *access, *catalog, &group github.com/millrace-io/millrace/internal/group, &txn github.com/millrace-io/millrace/internal/txn, *tenure, *queue, *message, *selector, *route, &quota github.com/millrace-io/millrace/internal/quota, &temporary github.com/millrace-io/millrace/internal/temporary]
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *access, *catalog, &group github.com/millrace-io/millrace/internal/group, &txn github.com/millrace-io/millrace/internal/txn, *tenure, *queue, *message, *selector, *tracing, *route, &quota github.com/millrace-io/millrace/internal/quota, &temporary github.com/millrace-io/millrace/internal/temporary]
         operator:
           files: ["**/internal/operator/**", "!$test"]
           list-mode: lax
@@ -115,7 +120,7 @@ linters:
           files: ["**/internal/webhook/**", "!$test"]
           list-mode: lax
           deny: *internal
-          allow: [*access, *catalog, *keyring, *message, *queue, *broker]
+          allow: [*access, *catalog, *keyring, *message, *tracing, *queue, *broker]
         login:
           files: ["**/internal/login/**", "!$test"]
           list-mode: lax
@@ -125,7 +130,7 @@ linters:
           files: ["**/internal/protocol/**", "!$test"]
           list-mode: lax
           deny: *internal
-          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *access, *api, *catalog, *keyring, *tenure, *group, *txn, *queue, *temporary, *message, *selector, *secret, *broker, *quota, github.com/millrace-io/millrace/internal/login, &operator github.com/millrace-io/millrace/internal/operator]
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *access, *api, *catalog, *keyring, *tenure, *group, *txn, *queue, *temporary, *message, *selector, *secret, *tracing, *broker, *quota, github.com/millrace-io/millrace/internal/login, &operator github.com/millrace-io/millrace/internal/operator]
         node:
           files: ["**/internal/node/**", "!$test"]
           deny: [{pkg: github.com/millrace-io/millrace/internal/cli, desc: a higher layer}]

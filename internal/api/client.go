@@ -17,6 +17,8 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"go.opentelemetry.io/otel/propagation"
 )
 
 // DefaultPort is where a node serves HTTP unless told otherwise.
@@ -137,6 +139,7 @@ func call[Response any](ctx context.Context, c *Client, method, path string, req
 	if media != "" {
 		req.Header.Set("Content-Type", media)
 	}
+	propagation.TraceContext{}.Inject(ctx, propagation.HeaderCarrier(req.Header))
 	resp, err := c.http.Do(req)
 	if err != nil {
 		if ctx.Err() != nil {

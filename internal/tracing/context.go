@@ -78,17 +78,26 @@ func parseState(text string) (state trace.TraceState) {
 	return state
 }
 
-// FromHTTP gives a message the trace context of the request that publishes it, if
-// that is valid and the message has none of its own.
-func FromHTTP(request http.Header, m *message.Message) {
+// Context is a trace context, as the headers of a message.
+type Context []message.Header
+
+// FromHTTP returns that of a request, which is empty unless it is valid.
+func FromHTTP(request http.Header) Context {
 	parents := request.Values(ParentHeader)
-	own := slices.ContainsFunc(m.Headers, func(h message.Header) bool { return h.Name == ParentHeader || h.Name == StateHeader })
-	if own || len(parents) != 1 || len(parents[0]) > maxStateBytes || !Parse([]byte(parents[0])).IsValid() {
-		return
+	if len(parents) != 1 || len(parents[0]) > maxStateBytes || !Parse([]byte(parents[0])).IsValid() {
+		return nil
 	}
-	m.Headers = append(m.Headers, message.Header{Name: ParentHeader, Value: []byte(parents[0])})
+	c := Context{{Name: ParentHeader, Value: []byte(parents[0])}}
 	if state := parseState(strings.Join(request.Values(StateHeader), ",")); state.Len() > 0 {
-		m.Headers = append(m.Headers, message.Header{Name: StateHeader, Value: []byte(state.String())})
+		c = append(c, message.Header{Name: StateHeader, Value: []byte(state.String())})
+	}
+	return c
+}
+
+// Give adds the context to a message, unless that has one of its own.
+func (c Context) Give(m *message.Message) {
+	if !slices.ContainsFunc(m.Headers, func(h message.Header) bool { return h.Name == ParentHeader || h.Name == StateHeader }) {
+		m.Headers = append(m.Headers, c...)
 	}
 }
 

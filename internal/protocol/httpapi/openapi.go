@@ -38,6 +38,7 @@ var queryParameters = map[string]struct{ kind, meaning string }{
 	"lease":         {"string", "How long there is to settle each message, such as 30s"},
 	"limit":         {"integer", "The most items"},
 	"max":           {"integer", "The most messages"},
+	"of":            {"string", "A message's id, a W3C trace id, or a traceparent"},
 	"partition":     {"integer", "The partition, which is otherwise chosen by key or id"},
 	"pattern":       {"string", "A regular expression that a topic's whole name must match"},
 	"prefix":        {"string", "How names must begin"},

@@ -13,6 +13,7 @@ import (
 	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/catalog"
 	"github.com/millrace-io/millrace/internal/message"
+	"github.com/millrace-io/millrace/internal/tracing"
 )
 
 // messageParameters describe a raw body. Each may also come as a header, such as
@@ -96,11 +97,12 @@ func (s *server) publishBatch(ctx context.Context, r *request) (api.BatchResult,
 
 // publish fails as a whole only if every message fails, and in the same way.
 func (s *server) publish(ctx context.Context, r *request, partition int32, given []api.NewMessage) (result api.BatchResult, err error) {
-	messages, now := make([]message.Message, len(given)), time.Now()
+	messages, now, traced := make([]message.Message, len(given)), time.Now(), tracing.FromHTTP(r.Header)
 	for i, m := range given {
 		if messages[i], err = messageFrom(m, now); err != nil {
 			return result, refuse(api.InvalidRequest, "message %d: %v", i, err)
 		}
+		traced.Give(&messages[i])
 	}
 	topic, err := s.destination(ctx, r)
 	if err != nil {
@@ -133,12 +135,20 @@ func (s *server) destination(ctx context.Context, r *request) (*catalog.Topic, e
 	return lookup.TopicOrCreate(ctx, r.source().Topic)
 }
 
-func (s *server) cancelMessage(ctx context.Context, r *request) (api.Cancellation, error) {
+// messagePlace reads the partition and offset in a path.
+func (r *request) messagePlace() (int32, int64, error) {
 	partition, badPartition := strconv.ParseUint(r.PathValue("partition"), 10, 31)
 	offset, badOffset := strconv.ParseUint(r.PathValue("offset"), 10, 63)
 	if badPartition != nil || badOffset != nil {
-		return api.Cancellation{}, refuse(api.InvalidRequest, "name the message by its partition and offset, as in /messages/0/17")
+		return 0, 0, refuse(api.InvalidRequest, "name the message by its partition and offset, as in /messages/0/17")
 	}
-	answer := api.Cancellation{Partition: int32(partition), Offset: int64(offset)}
-	return answer, s.queues(r).Cancel(ctx, r.source().Topic, answer.Partition, answer.Offset)
+	return int32(partition), int64(offset), nil
+}
+
+func (s *server) cancelMessage(ctx context.Context, r *request) (api.Cancellation, error) {
+	partition, offset, err := r.messagePlace()
+	if err != nil {
+		return api.Cancellation{}, err
+	}
+	return api.Cancellation{Partition: partition, Offset: offset}, s.queues(r).Cancel(ctx, r.source().Topic, partition, offset)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/millrace-io/millrace/internal/api"
 	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/message"
+	"github.com/millrace-io/millrace/internal/tracing"
 )
 
 const (
@@ -26,6 +27,7 @@ func oneMessage(r *request) (message.Message, int32, error) {
 	if err != nil {
 		return m, 0, refuse(api.InvalidRequest, "%v", err)
 	}
+	tracing.FromHTTP(r.Header).Give(&m)
 	return m, partition, nil
 }
 

@@ -37,6 +37,7 @@ func (s *server) routes() []route {
 		s.quotaRoutes(),
 		under(namespacePath, s.streamRoutes(), s.queueRoutes()),
 		under(queue, s.publishRoutes(), s.consumeRoutes(), s.backlogRoutes()),
+		under(topic, s.traceRoutes()),
 		under(topic, s.publishRoutes()),
 		under(subscription, s.consumeRoutes(), s.backlogRoutes()),
 		under(pattern, s.consumeRoutes()),
