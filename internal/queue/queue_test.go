@@ -150,7 +150,7 @@ func oneConsumer(t *testing.T, b *broker.Caller) {
 	f.settle(queue.Release, got[0])
 	f.settle(queue.AcceptThrough, got[1])
 	owner.Detach()
-	owner.Straggle(t.Context())
+	queue.Straggle(t.Context(), owner)
 	f.expectOn(f.attach(queue.Consumer{}), "c")
 
 	f = f.subscribe("failover", catalog.Terms{Type: catalog.Failover})
