@@ -71,6 +71,7 @@ func newRootCommand(app *app) *cobra.Command {
 		newContextCommand(app),
 		newQuotaCommand(app),
 		newStatusCommand(app),
+		newReadyCommand(app),
 		newNodeCommand(app),
 		newClusterCommand(app),
 		newEncryptionCommand(app),

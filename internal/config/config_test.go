@@ -129,7 +129,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		{args: "--listen peer=off", want: "cannot be closed"},
 		{args: "--bind 0.0.0.0", want: "--insecure"},
 		{args: "--listen pprof=[::]:1", want: "--insecure"},
-		{args: "--auth --listen pprof=[::]:1", want: "has no logins"},
+		{args: "--auth --listen pprof=[::]:1", want: "has no TLS"},
 		{args: "--auth --listen peer=0.0.0.0:1", want: "the peer listener"},
 		{args: "--listen http-outside=0.0.0.0:1", want: "add --auth"},
 		{args: "--tls-cert a", want: "go together"},

@@ -159,7 +159,7 @@ func (c *Config) checkOpen(name string, l Listener) error {
 		return fmt.Errorf("the %s listener would be on %s, open to other machines, and whoever reached it could read, write and delete everything: "+
 			"add --auth to require logins, or --insecure if the network is trusted", name, l.IP)
 	case name == Pprof:
-		return fmt.Errorf("the %s listener has no logins, and would be on %s, open to other machines: give it a loopback address, or add --insecure", name, l.IP)
+		return fmt.Errorf("the %s listener has no TLS, and would be on %s, open to other machines: give it a loopback address, or add --insecure", name, l.IP)
 	}
 	return nil
 }

@@ -57,6 +57,7 @@ var nodeSettings = []setting{
 		one(func(c *Config, v string) (err error) { c.Bind, err = parseIP(v); return err })},
 	{"advertise", single, "the `HOST` that clients are told (default: the bound IP, or the host name)", one(setAdvertise)},
 	{"listen", pairs, "move a listener with `NAME=ADDR`: kafka, http, peer, pprof, kafka-NAME or http-NAME; port 0 picks a free one, NAME=off closes it", setListen},
+	{"listen-advertise", words, "tell one listener's clients another address, with `NAME=HOST` or NAME=HOST:PORT", setListenAdvertise},
 	{"ready-file", single, "once ready, write the listeners' addresses to `FILE` as JSON",
 		one(func(c *Config, v string) error { c.ReadyFile = v; return nil })},
 	{"insecure", boolean, "allow listening off loopback, without logins or a cluster secret",
@@ -146,7 +147,7 @@ func checkName(name string) error {
 func setAdvertise(c *Config, value string) error {
 	host, port, err := splitHost(value)
 	if port != 0 {
-		return fmt.Errorf("%q has a port: give the host alone, or set one listener's advertise in the config file", value)
+		return fmt.Errorf("%q has a port: give the host alone, or give one listener's address with --listen-advertise", value)
 	}
 	c.Advertise = host
 	return err
@@ -159,6 +160,19 @@ func setListen(c *Config, values []string) error {
 			return fmt.Errorf("%q is not NAME=ADDR, such as kafka=:9093", pair)
 		}
 		if err := c.Listen(name, address); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func setListenAdvertise(c *Config, values []string) error {
+	for _, pair := range values {
+		name, address, ok := strings.Cut(pair, "=")
+		if !ok {
+			return fmt.Errorf("%q is not NAME=HOST:PORT, such as kafka-outside=broker1.example.com:9094", pair)
+		}
+		if err := c.AdvertiseListener(name, address); err != nil {
 			return err
 		}
 	}

@@ -153,7 +153,7 @@ func (n *Node) start(ctx context.Context) error {
 	}
 	stopHTTP := sync.OnceFunc(n.serveAPI())
 	n.onStop(stopHTTP)
-	n.onStop(n.serveHTTP(config.Pprof, profiles()))
+	n.onStop(n.serveHTTP(config.Pprof, n.guardedProfiles()))
 	if err := n.roster.Enter(ctx); err != nil {
 		return err
 	}
@@ -300,6 +300,7 @@ func (n *Node) serveClients(ctx context.Context, core *Core, budget *memory.Budg
 	n.broker = b
 	n.onStop(queues.Close)
 	n.onStop(b.Start())
+	n.onStop(b.ReportLag(n.metrics))
 	n.onStop(webhook.Start(webhook.Config{Broker: b, Keys: core.Keys, Catalog: n.roster.Catalog, Allow: n.config.WebhookAllow, Logger: n.logger, Metrics: n.metrics}).Close)
 	if err := n.startLogins(ctx, b); err != nil {
 		return err

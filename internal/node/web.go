@@ -5,15 +5,13 @@ import (
 	"crypto/tls"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
-	"runtime/pprof"
-	"runtime/trace"
-	"strconv"
 	"sync"
 	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/millrace-io/millrace/internal/api"
 	"github.com/millrace-io/millrace/internal/broker"
@@ -88,9 +86,13 @@ func (n *Node) newAPI(b *broker.Broker, o *operator.Door, logins *login.Service)
 			hosts = append(hosts, l.advertised)
 		}
 	}
+	var metrics prometheus.Registerer
+	if b != nil { // Only one of a node's two handlers can have the names.
+		metrics = n.metrics
+	}
 	return httpapi.New(httpapi.Config{
 		Broker: b, Operator: o, Auth: n.config.Auth, Logins: logins, KafkaTLS: n.config.HasTLS(config.Kafka),
-		Gatherer: n.metrics, Ready: n.Ready, Logger: n.logger, Hosts: hosts,
+		Gatherer: n.metrics, Metrics: metrics, Ready: n.Ready, Logger: n.logger, Hosts: hosts,
 	})
 }
 
@@ -110,42 +112,4 @@ func (n *Node) front() http.Handler {
 			_ = json.NewEncoder(w).Encode(api.Failure{Error: &api.Error{Code: api.Unavailable, Message: n.starting().Error()}})
 		}
 	})
-}
-
-// profiles serves what `go tool pprof` and `go tool trace` ask for. Importing
-// net/http/pprof would also publish them on the default mux of any program that
-// embeds the server.
-func profiles() http.Handler {
-	mux := http.NewServeMux()
-	record := func(start func(http.ResponseWriter) error, stop func()) http.HandlerFunc {
-		return func(w http.ResponseWriter, r *http.Request) {
-			seconds, err := strconv.Atoi(r.FormValue("seconds"))
-			if err != nil || seconds < 1 {
-				seconds = 30
-			}
-			if err := start(w); err != nil {
-				http.Error(w, err.Error(), http.StatusConflict)
-				return
-			}
-			defer stop()
-			select {
-			case <-time.After(time.Duration(min(seconds, 600)) * time.Second):
-			case <-r.Context().Done():
-			}
-		}
-	}
-	mux.Handle("GET /debug/pprof/profile", record(func(w http.ResponseWriter) error { return pprof.StartCPUProfile(w) }, pprof.StopCPUProfile))
-	mux.Handle("GET /debug/pprof/trace", record(func(w http.ResponseWriter) error { return trace.Start(w) }, trace.Stop))
-	mux.HandleFunc("GET /debug/pprof/{name...}", func(w http.ResponseWriter, r *http.Request) {
-		profile := pprof.Lookup(r.PathValue("name"))
-		if profile == nil {
-			http.Error(w, "try profile, trace, heap, allocs or goroutine under /debug/pprof/", http.StatusNotFound)
-			return
-		}
-		detail, _ := strconv.Atoi(r.FormValue("debug"))
-		if err := profile.WriteTo(w, detail); err != nil {
-			fmt.Fprintln(w, err)
-		}
-	})
-	return mux
 }

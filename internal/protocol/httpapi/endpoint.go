@@ -81,6 +81,7 @@ func (s *server) handler(e endpoint) http.Handler {
 
 func (s *server) run(e endpoint, w http.ResponseWriter, r *http.Request) error {
 	ctx, lane := r.Context(), cmp.Or(e.lane, s.calls)
+	defer s.measures.observe(lane, time.Now())
 	if !lane.lasting {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, callTimeout)

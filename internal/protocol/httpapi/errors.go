@@ -109,6 +109,7 @@ func (s *server) fail(w http.ResponseWriter, r *http.Request, err error) {
 	if failure.Code == api.Internal {
 		s.Logger.Error("an HTTP request failed unexpectedly", "route", r.Pattern, "error", err)
 	}
+	s.measures.count(failure.Code)
 	setRetryAfter(w, err)
 	challenge(w, r, failure.Code)
 	writeJSON(w, failure.Code.Status(), api.Failure{Error: failure})

@@ -40,6 +40,8 @@ type Config struct {
 	// KafkaTLS says that the listener named kafka serves TLS.
 	KafkaTLS bool
 	Gatherer prometheus.Gatherer
+	// Metrics may be nil.
+	Metrics prometheus.Registerer
 	// Ready says why the node cannot serve clients yet, or returns nil.
 	Ready func() error
 	// Hosts lists names by which the node is known, besides localhost and the
@@ -57,6 +59,7 @@ type server struct {
 	credits                              credits
 	// outgoing is the part of the budget for reads that HTTP consumers may take.
 	outgoing *memory.Pool
+	measures requestMetrics
 }
 
 // New returns the handler of a node's HTTP listener.
@@ -72,6 +75,7 @@ func New(config Config) http.Handler {
 		strangers: &lane{places: make(chan struct{}, maxSessionCalls), bodyBytes: maxSessionBodyBytes},
 		credits:   credits{holders: map[queue.Receipt]*window{}},
 	}
+	s.measures = newRequestMetrics(s)
 	if config.Broker != nil {
 		s.outgoing = memory.NewPool(config.Broker.Budget().Reads.Size() / 2)
 	}
