@@ -25,6 +25,7 @@ import (
 	"github.com/millrace-io/millrace/internal/route"
 	"github.com/millrace-io/millrace/internal/rpc"
 	"github.com/millrace-io/millrace/internal/temporary"
+	"github.com/millrace-io/millrace/internal/tracing"
 	"github.com/millrace-io/millrace/internal/traffic"
 	"github.com/millrace-io/millrace/internal/txn"
 )
@@ -58,6 +59,8 @@ type Config struct {
 	Budget       *memory.Budget
 	// Quotas may be nil, if none is ever set or asked about.
 	Quotas *quota.Meters
+	// Tracer is nil unless spans are wanted.
+	Tracer *tracing.Tracer
 	// AutoCreateTopics lets a client create a topic by asking for it.
 	AutoCreateTopics bool
 	// DefaultPartitions applies to a topic that names no count. Zero is 1.

@@ -147,6 +147,9 @@ func (c *Caller) Publish(ctx context.Context, p *Publication, strict bool, done 
 	}
 	c.meter(ctx, p)
 	began := time.Now()
+	if c.broker.config.Tracer != nil {
+		done = c.broker.traceStore(p, done)
+	}
 	return c.broker.config.Router.Append(ctx, p.appends, func() { done(c.countPublished(p, began)) })
 }
 

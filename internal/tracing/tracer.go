@@ -172,12 +172,18 @@ type Span struct {
 
 // Record ends a span now.
 func (t *Tracer) Record(s Span) {
-	if s.ended = time.Now(); len(s.Reason) > maxTextBytes {
-		s.Reason = strings.Clone(s.Reason[:maxTextBytes])
-	}
+	s.ended, s.Reason, s.Consumer = time.Now(), clip(s.Reason), clip(s.Consumer)
 	select {
 	case t.queue <- s:
 	default:
 		t.dropped.Inc()
 	}
+}
+
+// clip copies what it keeps of a long text, so that a queued span holds no more.
+func clip(text string) string {
+	if len(text) <= maxTextBytes {
+		return text
+	}
+	return strings.Clone(text[:maxTextBytes])
 }

@@ -188,6 +188,9 @@ func (f *fetching) respond() error {
 	answer := f.caller.Answer()
 	for _, part := range f.touched {
 		answer.Add(part.id.Topic, f.batches.List[part.from:part.to])
+		if part.to > part.from {
+			f.caller.TraceRead(part.id, part.offset, f.batches.List[part.from:part.to], f.batches.Aborted[part.abortedFrom:part.abortedTo], f.clientID)
+		}
 		if f.full || part.err != nil || part.to > part.from || part.extent != part.told {
 			if len(part.topic.answered) == 0 {
 				topics = append(topics, part.topic)
