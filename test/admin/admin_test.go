@@ -204,7 +204,7 @@ func whatIsNotDoneIsRefused(c cluster) {
 	moving := ask[*kmsg.ListPartitionReassignmentsResponse](c, kmsg.NewPtrListPartitionReassignmentsRequest())
 	c.equal("reassignments", []any{moving.ErrorCode, len(moving.Topics)}, "[0 0]")
 	quota := ask[*kmsg.AlterClientQuotasResponse](c, &kmsg.AlterClientQuotasRequest{Entries: []kmsg.AlterClientQuotasRequestEntry{{
-		Entity: []kmsg.AlterClientQuotasRequestEntryEntity{{Type: "user"}}, Ops: []kmsg.AlterClientQuotasRequestEntryOp{{Key: "producer_byte_rate", Value: 1}},
+		Entity: []kmsg.AlterClientQuotasRequestEntryEntity{{Type: "client-id"}}, Ops: []kmsg.AlterClientQuotasRequestEntryOp{{Key: "producer_byte_rate", Value: 1}},
 	}}}).Entries[0]
 	refused("quota", quota.ErrorCode, quota.ErrorMessage, kerr.InvalidRequest)
 	quotas, err := c.admin.DescribeClientQuotas(c.patient(), false, nil)
