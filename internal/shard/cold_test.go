@@ -177,3 +177,15 @@ func BenchmarkAbsentKey(b *testing.B) {
 		k.superseded(key, 0)
 	}
 }
+
+func TestCompactionCountsEncryptedBatchesAsStored(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, quick)
+	r.encrypt()
+	id := r.newPartition(map[string]string{"cleanup.policy": "compact", "segment.ms": "1"})
+	r.appendAll(partition.Append{ID: id, Batch: newBatch(noProducer, -1, 10, 1)}, partition.Append{ID: id, Batch: newBatch(noProducer, -1, 10, 2)})
+	r.eventually("all is compacted", func() bool { return must(r.headOf(id)).cleaned.end == 2 })
+	if h := must(r.headOf(id)); h.cleaned.bytes != h.bytes {
+		t.Errorf("only %d of %d bytes count as clean", h.cleaned.bytes, h.bytes)
+	}
+}

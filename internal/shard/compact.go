@@ -121,7 +121,9 @@ func (c *compaction) pass(ctx context.Context, id partition.ID) error {
 		if err != nil {
 			return err
 		}
-		f.bytes += int64(len(kept))
+		if kept != nil {
+			f.bytes += int64(int(sp.bytes) - len(b) + len(kept)) // as stored, which may be encrypted
+		}
 		if err := c.note(ctx, id, sp, b, kept); err != nil {
 			return outputError{err}
 		}
