@@ -36,6 +36,8 @@ type Setting struct {
 	Value string `json:"value"`
 	// Set tells a value that was given from a default.
 	Set bool `json:"set"`
+	// Inherited marks a value that comes from the policy of the namespace or its tenant.
+	Inherited bool `json:"inherited,omitempty"`
 	// NoEffect marks one that is accepted only for the sake of Kafka's tools.
 	NoEffect bool `json:"noEffect,omitempty"`
 }

@@ -94,6 +94,12 @@ func (b *Broker) findNamespace(ctx context.Context, namespace string) error {
 	return fmt.Errorf("%w: %.500s", ErrUnknownNamespace, namespace)
 }
 
+// hasNamespace is false for one that is being deleted.
 func (b *Broker) hasNamespace(namespace string) bool {
-	return namespace == DefaultNamespace || namespace == AuditNamespace && b.config.Audit || b.config.Catalog.Namespaces.Get(namespace).Exists()
+	if namespace == DefaultNamespace || namespace == AuditNamespace && b.config.Audit {
+		return true
+	}
+	cat := b.config.Catalog
+	n := cat.Namespaces.Get(namespace)
+	return n.Exists() && !n.Value.Deleting && !cat.Tenants.Get(access.TenantOf(namespace)).Value.Deleting
 }

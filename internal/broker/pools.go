@@ -149,12 +149,17 @@ func (b *Broker) checkHome(pools catalog.Pools, class catalog.Class) error {
 	return nil
 }
 
-// newJudge holds new topics and partitions to their tenant's pin and quotas.
+// newJudge holds new topics and partitions to their namespace, and their tenant's pin and quotas.
 func (b *Broker) newJudge() catalog.Judge {
 	growth := b.config.Quotas.Growth()
 	return func(before, after *catalog.Topic) error {
 		if before == nil && after.Class.Tenant == "" && b.config.Catalog.Pools().Pinned(access.TenantOf(after.Name)) {
 			return unavailable(errors.New("the tenant has just been pinned, so the topic was not created; try again"))
+		}
+		if before == nil {
+			if err := b.judgeHome(after); err != nil {
+				return err
+			}
 		}
 		return growth(before, after)
 	}

@@ -69,7 +69,6 @@ func (c *Caller) FindSubject(ctx context.Context, s catalog.Subject) error {
 // findSubject returns the conditions that a subject still exists. A user need not,
 // since another system may vouch for it.
 func (b *Broker) findSubject(s catalog.Subject) ([]meta.Condition, error) {
-	cat := b.config.Catalog
 	switch s.Scope {
 	case catalog.TenantQuota:
 		return b.tenantStays(s.Name)
@@ -77,7 +76,7 @@ func (b *Broker) findSubject(s catalog.Subject) ([]meta.Condition, error) {
 		if !b.hasNamespace(s.Name) || s.Name == AuditNamespace {
 			return nil, fmt.Errorf("%w: %.500s", ErrUnknownNamespace, s.Name)
 		}
-		return []meta.Condition{cat.Namespaces.Is(s.Name, cat.Namespaces.Get(s.Name).Revision)}, nil
+		return b.scopeStays(s.Name)
 	case catalog.UserQuota:
 		tenant, name := access.SplitName(s.Name)
 		if name == "" || len(name) > MaxNameBytes || strings.HasPrefix(s.Name, "/") || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
@@ -93,12 +92,10 @@ func (b *Broker) findSubject(s catalog.Subject) ([]meta.Condition, error) {
 
 // tenantStays returns the condition that a tenant is not deleted meanwhile.
 func (b *Broker) tenantStays(name string) ([]meta.Condition, error) {
-	tenants := b.config.Catalog.Tenants
-	tenant := tenants.Get(name)
-	if !tenant.Exists() && name != DefaultTenant {
+	if name == "" || isNamespace(name) {
 		return nil, fmt.Errorf("%w tenant %.300q", ErrNotFound, name)
 	}
-	return []meta.Condition{tenants.Is(name, tenant.Revision)}, nil
+	return b.scopeStays(name)
 }
 
 // ChangeQuota changes a subject's limits, whole or not at all. The quota goes with

@@ -30,16 +30,16 @@ func (b *Broker) rules() *access.Rules {
 	return book.rules
 }
 
-// rightsOf gives nothing to a user who has been deleted.
-func (b *Broker) rightsOf(who access.Principal) access.Rights {
+// rightsUnder gives nothing to a user who has been deleted.
+func (b *Broker) rightsUnder(rules *access.Rules, who access.Principal) access.Rights {
 	if who.External || who.Unrestricted() {
-		return b.rules().For(who, nil)
+		return rules.For(who, nil)
 	}
 	user := b.config.Catalog.Users.Get(who.FullName())
 	if !user.Exists() {
 		return access.Rights{}
 	}
-	return b.rules().For(who, user.Value.Roles)
+	return rules.For(who, user.Value.Roles)
 }
 
 // rights is a caller's, for one era.
@@ -59,7 +59,7 @@ func (c *Caller) currentRights() *rights {
 	era := c.broker.config.Catalog.Era()
 	r := c.rights.Load()
 	if r == nil || r.era != era {
-		r = &rights{Rights: c.broker.rightsOf(c.principal), era: era, homeless: !c.broker.hasNamespace(c.namespace)}
+		r = &rights{Rights: c.broker.rightsUnder(c.broker.rules(), c.principal), era: era, homeless: !c.broker.hasNamespace(c.namespace)}
 		c.rights.Store(r)
 	}
 	return r

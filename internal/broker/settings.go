@@ -49,6 +49,8 @@ type Setting struct {
 	Doc     string      `json:"doc"`
 	// Set tells a value that was given from a default.
 	Set bool `json:"set"`
+	// Inherited marks a value, which is then also the default, that comes from a Policy.
+	Inherited bool `json:"inherited,omitempty"`
 	// ReadOnly marks a setting that is fixed when the topic is created.
 	ReadOnly bool `json:"readOnly,omitempty"`
 	// NoEffect marks one that is accepted only for the sake of Kafka's tools.
@@ -239,6 +241,9 @@ func Settings(topic *catalog.Topic) []Setting {
 		all[i] = Setting{
 			Name: d.name, Value: value, Default: d.fallback, Type: d.kind, Doc: d.doc,
 			Set: set, ReadOnly: choosesClass(d.name) || topic.Internal(), NoEffect: strings.HasPrefix(d.doc, noEffect),
+		}
+		if slices.Contains(topic.Inherited, d.name) {
+			all[i].Set, all[i].Inherited, all[i].Default = false, true, value
 		}
 	}
 	return all

@@ -43,6 +43,8 @@ func (b *Broker) planTopic(namespace string, spec TopicSpec) (*catalog.Topic, er
 	if err != nil {
 		return nil, err
 	}
+	policy := b.policyOf(namespace)
+	spec = policy.classify(spec)
 	topic := &catalog.Topic{Name: name, Partitions: cmp.Or(spec.Partitions, b.config.DefaultPartitions), Class: catalog.DefaultClass}
 	if err := checkPartitions(topic.Partitions); err != nil {
 		return nil, err
@@ -66,6 +68,7 @@ func (b *Broker) planTopic(namespace string, spec TopicSpec) (*catalog.Topic, er
 	}
 	topic.Class.Durability = cmp.Or(catalog.Durability(topic.Settings[durability]), catalog.Sync)
 	topic.Class.Pool = topic.Settings[pool]
+	topic = policy.bequeath(topic)
 	return topic, b.place(topic)
 }
 
@@ -101,7 +104,10 @@ func (c *Caller) AlterTopic(ctx context.Context, name string, change Alteration)
 		if err == nil && c.namespace == AuditNamespace {
 			err = checkAuditChange(altered.Settings)
 		}
-		return altered, err
+		if err != nil {
+			return nil, err
+		}
+		return c.broker.policyOf(c.namespace).bequeath(altered), nil
 	})
 	if err != nil {
 		return nil, nil, err
@@ -134,8 +140,7 @@ func (a Alteration) apply(before *catalog.Topic) (*catalog.Topic, error) {
 		}
 		after.Partitions = a.Partitions
 	}
-	after.Settings = map[string]string{}
-	maps.Copy(after.Settings, before.Settings)
+	after.Settings, after.Inherited = ownSettings(before), nil
 	if a.Replace {
 		maps.DeleteFunc(after.Settings, func(name, _ string) bool { return !choosesClass(name) })
 	}

@@ -200,5 +200,6 @@ func (b *Broker) serveTxns() {
 	describeTxnCall.serve(b)
 	abortTxnCall.serve(b)
 	resolveTxnCall.serve(b)
+	forgetTxnsCall.serve(b)
 	abortHangingCall.serve(b)
 }

@@ -53,11 +53,6 @@ func (c *Caller) CheckUser(ctx context.Context, user catalog.User) error {
 
 // findScope fails unless a scope is the cluster, or a tenant or namespace that the cache has.
 func (b *Broker) findScope(scope string) error {
-	switch {
-	case strings.Contains(scope, "/") && (!b.hasNamespace(scope) || scope == AuditNamespace):
-		return fmt.Errorf("%w: %.500s", ErrUnknownNamespace, scope)
-	case strings.Contains(scope, "/"), scope == "", scope == DefaultTenant, b.config.Catalog.Tenants.Get(scope).Exists():
-		return nil
-	}
-	return fmt.Errorf("%w tenant %.300q", ErrNotFound, scope)
+	_, err := b.scopeStays(scope)
+	return err
 }

@@ -11,6 +11,8 @@ type Tenant struct {
 	Name string `json:"name"`
 	// Policy holds topic settings, already checked, that its namespaces inherit.
 	Policy map[string]string `json:"policy,omitempty"`
+	// Deleting closes it, while what it holds is being deleted.
+	Deleting bool `json:"deleting,omitempty"`
 }
 
 // Namespace holds topics, groups and transactions.
@@ -18,7 +20,8 @@ type Namespace struct {
 	// Name is tenant/namespace.
 	Name string `json:"name"`
 	// Policy is as a Tenant's, and overrides it.
-	Policy map[string]string `json:"policy,omitempty"`
+	Policy   map[string]string `json:"policy,omitempty"`
+	Deleting bool              `json:"deleting,omitempty"`
 }
 
 // Tenancy is the tables that say who there is and what they may do. Users and

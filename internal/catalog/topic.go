@@ -26,6 +26,8 @@ type Topic struct {
 	Class      Class
 	// Settings holds those that were set, already checked.
 	Settings map[string]string
+	// Inherited names those of Settings that come from a policy, in order.
+	Inherited []string
 	// OffsetFloor is the lowest offset that a new record may get. It is raised
 	// when data may have been lost, so that no offset is used twice.
 	OffsetFloor int64

@@ -94,6 +94,8 @@ func settingsTable(topic api.Topic) *table {
 			t.add(setting.Name, setting.Value, "set, no effect")
 		case setting.Set:
 			t.add(setting.Name, setting.Value, "set")
+		case setting.Inherited:
+			t.add(setting.Name, setting.Value, "policy")
 		case !setting.NoEffect:
 			t.add(setting.Name, setting.Value, "default")
 		}

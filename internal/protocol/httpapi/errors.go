@@ -42,6 +42,7 @@ var codes = []struct {
 	{broker.ErrUnknownNamespace, api.UnknownNamespace},
 	{broker.ErrNotFound, api.NotFound},
 	{broker.ErrExists, api.AlreadyExists},
+	{broker.ErrLimit, api.LimitReached},
 	{broker.ErrNotEmpty, api.NotEmpty},
 	{broker.ErrInvalidName, api.InvalidRequest},
 	{broker.ErrInvalidSetting, api.InvalidRequest},

@@ -34,6 +34,8 @@ func (s *server) routes() []route {
 		s.sessionRoutes(),
 		s.userRoutes(),
 		s.encryptionRoutes(),
+		s.tenantRoutes(),
+		s.rightsRoutes(),
 		s.quotaRoutes(),
 		under(namespacePath, s.streamRoutes(), s.queueRoutes()),
 		under(queue, s.publishRoutes(), s.consumeRoutes(), s.backlogRoutes()),

@@ -135,7 +135,7 @@ func (r *request) topicWithSettings(topic *catalog.Topic) api.Topic {
 		return answer
 	}
 	answer.Settings = translate(broker.Settings(topic), func(s broker.Setting) api.Setting {
-		return api.Setting{Name: s.Name, Value: s.Value, Set: s.Set, NoEffect: s.NoEffect}
+		return api.Setting{Name: s.Name, Value: s.Value, Set: s.Set, Inherited: s.Inherited, NoEffect: s.NoEffect}
 	})
 	return answer
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/partition"
 	"github.com/millrace-io/millrace/internal/quota"
@@ -49,6 +50,9 @@ var wireErrors = []struct {
 	{broker.ErrTooLarge, kerr.MessageTooLarge},
 	{broker.ErrTopicExists, kerr.TopicAlreadyExists},
 	{broker.ErrUnknownNamespace, kerr.PolicyViolation},
+	{broker.ErrLimit, kerr.PolicyViolation},
+	{broker.ErrNotFound, kerr.InvalidRequest},
+	{access.ErrInvalid, kerr.InvalidRequest},
 	{broker.ErrInvalidName, kerr.InvalidTopicException},
 	{broker.ErrInvalidSetting, kerr.InvalidConfig},
 	{broker.ErrInvalidPartitions, kerr.InvalidPartitions},
