@@ -69,6 +69,9 @@ type Config struct {
 	// TransactionalIDExpiry is how long an idle transactional id is remembered,
 	// and OffsetsRetention how long an empty group's offsets are. Zero means 7 days.
 	TransactionalIDExpiry, OffsetsRetention time.Duration
+	// OTLPEndpoint is the URL of a collector that takes the spans of sampled
+	// messages over OTLP/HTTP. Empty means none, whatever the environment says.
+	OTLPEndpoint string
 	// Logger receives the server's log. Nil discards it.
 	Logger *slog.Logger
 }
@@ -94,6 +97,7 @@ func (c Config) resolve() (config.Config, error) {
 		{"transaction-version", c.TransactionVersion != 0, c.TransactionVersion},
 		{"transaction-max-timeout", c.TransactionMaxTimeout != 0, c.TransactionMaxTimeout},
 		{"transactional-id-expiry", c.TransactionalIDExpiry != 0, c.TransactionalIDExpiry},
+		{"otlp-endpoint", c.OTLPEndpoint != "", c.OTLPEndpoint},
 		{"offsets-retention", c.OffsetsRetention != 0, c.OffsetsRetention},
 	} {
 		if s.given {

@@ -58,6 +58,9 @@ type Config struct {
 	TransactionalIDExpiry time.Duration
 	OffsetsRetention      time.Duration
 
+	// SpansURL is where spans are posted, if Traces.
+	SpansURL string
+
 	LogLevel slog.Level
 	LogJSON  bool
 }

@@ -81,6 +81,9 @@ func (f *Flags) Load(getenv func(string) string) (Config, error) {
 			}
 		}
 	}
+	if err := c.inheritTracing(getenv); err != nil {
+		return c, err
+	}
 	return c, c.Resolve()
 }
 

@@ -44,7 +44,7 @@ const (
 	maxTransactionTimeout = 24 * day
 )
 
-var settings = slices.Concat(nodeSettings, loginSettings, encryptionSettings)
+var settings = slices.Concat(nodeSettings, loginSettings, encryptionSettings, tracingSettings)
 
 var nodeSettings = []setting{
 	{"data-dir", single, "keep this node's data in `DIR` (default ./" + defaultDataDir + ")",

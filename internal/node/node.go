@@ -276,6 +276,10 @@ func (n *Node) describeSelf() catalog.Node {
 
 // serveClients starts everything above the core.
 func (n *Node) serveClients(ctx context.Context, core *Core, budget *memory.Budget) error {
+	tracer, err := n.startTracer()
+	if err != nil {
+		return err
+	}
 	groups := group.New(group.Config{
 		State: core.Router, Catalog: n.roster.Catalog, OffsetsRetention: n.config.OffsetsRetention, Logger: n.logger, Metrics: n.metrics,
 	})
@@ -287,13 +291,14 @@ func (n *Node) serveClients(ctx context.Context, core *Core, budget *memory.Budg
 	})
 	n.onStop(txns.Close)
 	queues := queue.New(queue.Config{
-		Catalog: n.roster.Catalog, Keys: core.Keys, Router: core.Router, Server: n.peers, Client: n.roster.Client, Logger: n.logger, Metrics: n.metrics,
+		Catalog: n.roster.Catalog, Keys: core.Keys, Router: core.Router, Server: n.peers, Client: n.roster.Client,
+		Tracer: tracer, Logger: n.logger, Metrics: n.metrics,
 	})
 	quotas := quota.Start(quota.Config{Catalog: n.roster.Catalog, Cluster: core.Router, Server: n.peers, Client: n.roster.Client, Metrics: n.metrics})
 	n.onStop(quotas.Close)
 	b := broker.New(broker.Config{
 		Catalog: n.roster.Catalog, Router: core.Router, Groups: groups, Transactions: txns, Queues: queues,
-		Server: n.peers, Client: n.roster.Client, Budget: budget, Quotas: quotas,
+		Server: n.peers, Client: n.roster.Client, Budget: budget, Quotas: quotas, Tracer: tracer,
 		Audit: n.config.Auth, AutoCreateTopics: !n.config.NoAutoCreateTopics, DefaultPartitions: n.config.DefaultPartitions,
 		Logger: n.logger, Metrics: n.metrics,
 	})
