@@ -82,7 +82,7 @@ func Binary(t testing.TB) string {
 func environment() []string {
 	var kept []string
 	for _, variable := range os.Environ() {
-		if !strings.HasPrefix(variable, "MILLRACE_") {
+		if !strings.HasPrefix(variable, "MILLRACE_") && !strings.HasPrefix(variable, "OTEL_") {
 			kept = append(kept, variable)
 		}
 	}
