@@ -17,12 +17,13 @@ import { badge, button, empty } from '../ui/parts.js';
  * @template {import('../ui/messages.js').Placed} M
  * @param {object} list
  * @param {string} list.name
+ * @param {string} list.topic is the one in which the messages have their places
  * @param {(query: import('../lib/api.js').Query) => Promise<{messages: M[], next?: string}>} list.load
  * @param {import('../ui/table.js').Column<M>[]} list.columns are also the drawer's facts
  * @param {() => Content} list.none
  * @param {Content} [list.actions]
  */
-function messagePages({ name, load, columns, none, actions }) {
+function messagePages({ name, topic, load, columns, none, actions }) {
   let starts = [''];
   /** @param {string[]} to */
   const turn = (to) => {
@@ -38,7 +39,7 @@ function messagePages({ name, load, columns, none, actions }) {
     const { messages, next } = await load({ where, after: pages.at(-1), limit: 50 });
     if (messages.length === 0 && !next && pages.length === 1) return where ? empty('Nothing matches', 'The filter matches none of these messages.') : none();
     return h('div', '',
-      messageTable(messages, columns, (m) => showMessage(m, columns.map(([label, cell]) => [label, cell(m)]))),
+      messageTable(messages, columns, (m) => showMessage(m, { topic, more: columns.map(([label, cell]) => [label, cell(m)]) })),
       messageFooter(name, messages, `page ${pages.length}`, [
         button('Previous', () => turn(pages.slice(0, -1)), { kind: 'small', disabled: pages.length === 1 }),
         button('Next', () => turn([...pages, next ?? '']), { kind: 'small', disabled: !next }),
@@ -49,9 +50,11 @@ function messagePages({ name, load, columns, none, actions }) {
 /**
  * @param {string} name
  * @param {string} route
+ * @param {string} topic
  */
-export const backlog = (name, route) => messagePages({
+export const backlog = (name, route, topic) => messagePages({
   name,
+  topic,
   load: (query) => /** @type {Promise<Api.WaitingPage>} */ (get(`${route}/messages`, query)),
   columns: [
     ['State', (m) => badge(m.state, /** @type {const} */ ({ ready: '', leased: 'info', dying: 'bad' })[m.state] ?? 'warn')],
@@ -87,8 +90,10 @@ export function redrive(name, route) {
 /**
  * @param {string} name
  * @param {string} route
+ * @param {string} topic
  */
-export const deadLetters = (name, route) => messagePages({
+export const deadLetters = (name, route, topic) => messagePages({
+  topic,
   name: `${name}-dead-letters`,
   load: (query) => /** @type {Promise<Api.DeadLetterPage>} */ (get(`${route}/dead-letters`, query)),
   columns: [

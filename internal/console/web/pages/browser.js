@@ -33,7 +33,7 @@ function chosen() {
 async function open(topic, m) {
   /** @type {Api.StoredPage | undefined} */
   const page = m.cut ? await get(ns`/topics/${topic}/messages`, { partition: m.partition, from: m.offset, limit: 1 }).catch(() => undefined) : undefined;
-  showMessage(page?.messages.find((whole) => whole.offset === m.offset) ?? m);
+  showMessage(page?.messages.find((whole) => whole.offset === m.offset) ?? m, { topic });
 }
 
 /**

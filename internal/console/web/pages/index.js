@@ -1,16 +1,20 @@
 // Every page. To add one, write a function that returns its element, and list it here.
 
-import { user } from '../lib/session.js';
+import { user as visitor } from '../lib/session.js';
 import { cluster } from './cluster.js';
 import { deadLetterCounts } from './dead-letters.js';
 import { flow } from './flow.js';
 import { group } from './group.js';
 import { overview } from './overview.js';
 import { queues } from './queues.js';
+import { quotas } from './quotas.js';
+import { rights } from './rights.js';
 import { subscription } from './subscription.js';
 import { subscriptions } from './subscriptions.js';
+import { tenants } from './tenants.js';
 import { topic } from './topic.js';
 import { topics } from './topics.js';
+import { user, users } from './users.js';
 
 /**
  * @typedef {object} Page
@@ -34,7 +38,12 @@ export const pages = [
   { path: 'dead-letters', title: 'Dead letters', show: deadLetterCounts, menu: { group: 'Messaging', icon: 'dead', key: 'd' } },
   { path: 'flow', title: 'Flow', show: flow, menu: { group: 'Messaging', icon: 'flow', key: 'f' } },
   { path: 'cluster', title: 'Cluster', show: cluster, menu: { group: 'Administration', icon: 'nodes', key: 'c', clusterWide: true } },
+  { path: 'tenants', title: 'Tenants', show: tenants, menu: { group: 'Administration', icon: 'tenants', key: 'e' } },
+  { path: 'users', title: 'Users', show: users, menu: { group: 'Administration', icon: 'users', key: 'u' } },
+  { path: 'users/:name', title: 'Users', show: user },
+  { path: 'rights', title: 'Rights', show: rights, menu: { group: 'Administration', icon: 'rights', key: 'r' } },
+  { path: 'quotas', title: 'Quotas', show: quotas, menu: { group: 'Administration', icon: 'quotas', key: 'l' } },
 ];
 
 /** The pages in the menu. A tenant's user is spared those that the server would refuse. */
-export const menu = () => pages.flatMap(({ menu: entry, ...page }) => (entry && !(entry.clusterWide && user()?.tenant) ? [{ ...page, menu: entry }] : []));
+export const menu = () => pages.flatMap(({ menu: entry, ...page }) => (entry && !(entry.clusterWide && visitor()?.tenant) ? [{ ...page, menu: entry }] : []));

@@ -90,7 +90,7 @@ const partitions = (q) => card('Partitions', table(q.partitions, [
 ]));
 
 /** @param {Record<string, string>} params */
-export function subscription({ queue, topic, name = queue }) {
+export function subscription({ queue, topic = `queue.${queue}`, name = queue }) {
   const route = queue ? ns`/queues/${queue}` : ns`/topics/${topic}/subscriptions/${name}`;
   const subject = { name, route, isQueue: Boolean(queue) };
   const history = chart('Backlog', { names: ['Unsettled', 'Leased'], format: compact, least: 10 });
@@ -122,8 +122,8 @@ export function subscription({ queue, topic, name = queue }) {
   const trail = queue ? [['Queues', link`queues`]] : [['Subscriptions', link`subscriptions`], [topic, link`topics/${topic}`]];
   return page({ title: name, trail, actions }, figures, tabs({
     Activity: () => [history.element, activity],
-    Backlog: () => backlog(name, route),
-    'Dead letters': () => deadLetters(name, route),
+    Backlog: () => backlog(name, route, topic),
+    'Dead letters': () => deadLetters(name, route, topic),
     Terms: () => described,
   }));
 }

@@ -4,6 +4,7 @@ import { h } from '../lib/dom.js';
 import { csv, download, jsonLines } from '../lib/download.js';
 import { count, plural, time } from '../lib/format.js';
 import { dialog } from './dialog.js';
+import { life } from './life.js';
 import { button, facts } from './parts.js';
 import { brief, payload } from './payload.js';
 import { table } from './table.js';
@@ -16,16 +17,16 @@ export const selectorHint = "Filter, as in value.total > 100 AND key LIKE 'eu-%'
 
 /**
  * @param {Placed} m
- * @param {[string, Content][]} [more] are facts that the page knows
+ * @param {{topic: string, more?: [string, Content][]}} known has the topic in which m has its place, and further facts
  */
-export function showMessage(m, more = []) {
+export function showMessage(m, { topic, more = [] }) {
   const about = facts([
     ['Timestamp', time(m.timestamp)], ...more, ['Id', m.id], ['Priority', m.priority], ['Due', m.deliverAt && time(m.deliverAt)],
     ['Expires', m.expiresAt && time(m.expiresAt)], ['Content type', m.contentType], ['Reply to', m.replyTo], ['Correlation id', m.correlationId],
   ]);
   const headers = m.headers && h('section', 'payload', h('header', '', h('h3', '', 'Headers')),
     table(m.headers, [['Name', (header) => brief(header.name), 'mono wrap'], ['Value', (header) => brief(header.value), 'mono wrap']]));
-  dialog(`Partition ${m.partition}, offset ${m.offset}`, h('div', 'stack', about, payload('Key', m.key, m.keyBytes), payload('Value', m.value, m.valueBytes), headers), 'drawer');
+  dialog(`Partition ${m.partition}, offset ${m.offset}`, h('div', 'stack', about, life(topic, m), payload('Key', m.key, m.keyBytes), payload('Value', m.value, m.valueBytes), headers), 'drawer');
 }
 
 /**
