@@ -16,6 +16,7 @@ import (
 	"github.com/millrace-io/millrace/internal/api"
 	"github.com/millrace-io/millrace/internal/broker"
 	"github.com/millrace-io/millrace/internal/config"
+	"github.com/millrace-io/millrace/internal/console"
 	"github.com/millrace-io/millrace/internal/login"
 	"github.com/millrace-io/millrace/internal/operator"
 	"github.com/millrace-io/millrace/internal/protocol/httpapi"
@@ -100,7 +101,7 @@ func (n *Node) newAPI(b *broker.Broker, o *operator.Door, logins *login.Service)
 // /healthz never depends on a quorum.
 func (n *Node) front() http.Handler {
 	probes := n.newAPI(nil, nil, nil)
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return console.Before(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch full := n.api.Load(); {
 		case full != nil:
 			(*full).ServeHTTP(w, r)
@@ -111,5 +112,5 @@ func (n *Node) front() http.Handler {
 			w.WriteHeader(api.Unavailable.Status())
 			_ = json.NewEncoder(w).Encode(api.Failure{Error: &api.Error{Code: api.Unavailable, Message: n.starting().Error()}})
 		}
-	})
+	}))
 }

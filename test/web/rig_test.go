@@ -28,6 +28,7 @@ const (
 
 func TestOnThreeNodes(t *testing.T) {
 	nodes := proc.Start(proc.NewCluster(t, 3)...)
+	t.Run("TrafficIsMeasured", func(t *testing.T) { measuring(newRig(t, nodes)) })
 	t.Run("all", func(t *testing.T) {
 		// They mostly wait, so they run at once however few cores there are.
 		var running sync.WaitGroup
@@ -48,6 +49,8 @@ func TestOnThreeNodes(t *testing.T) {
 			"ConsumerThatNeverReadsIsDropped":           neverReads,
 			"OtherOriginLeasesNothing":                  otherOrigin,
 			"AcknowledgementFollowsItsTransaction":      inTransaction,
+			"TopicIsReadAndSearched":                    peeking,
+			"LargeMessagesAreCut":                       peekingAtLargeMessages,
 			"GoClient":                                  goClient,
 		} {
 			running.Go(func() {

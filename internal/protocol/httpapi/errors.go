@@ -50,6 +50,7 @@ var codes = []struct {
 	{broker.ErrInvalidReplicas, api.InvalidRequest},
 	{broker.ErrInvalidSubscription, api.InvalidRequest},
 	{broker.ErrUnknownPartition, api.InvalidRequest},
+	{broker.ErrInvalidPeek, api.InvalidRequest},
 	{broker.ErrCompacted, api.InvalidRequest},
 	{partition.ErrOutOfRange, api.InvalidRequest},
 	{broker.ErrUnknownTopic, api.UnknownTopic},

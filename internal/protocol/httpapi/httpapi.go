@@ -56,6 +56,7 @@ type server struct {
 	guard                                *guard
 	calls, messages, consumers, requests *lane
 	scrapes, strangers                   *lane
+	peeks                                *lane
 	credits                              credits
 	// outgoing is the part of the budget for reads that HTTP consumers may take.
 	outgoing *memory.Pool
@@ -71,6 +72,7 @@ func New(config Config) http.Handler {
 		messages:  &lane{places: make(chan struct{}, maxMessageCalls), bodyBytes: maxMessageBodyBytes, budgeted: true},
 		requests:  &lane{places: make(chan struct{}, maxWaitingRequests), bodyBytes: maxRequestBytes, lasting: true},
 		consumers: &lane{places: make(chan struct{}, maxConsumers), bodyBytes: maxConsumerBodyBytes, lasting: true},
+		peeks:     &lane{places: make(chan struct{}, maxPeeks)},
 		scrapes:   &lane{places: make(chan struct{}, maxScrapes)},
 		strangers: &lane{places: make(chan struct{}, maxSessionCalls), bodyBytes: maxSessionBodyBytes},
 		credits:   credits{holders: map[queue.Receipt]*window{}},

@@ -22,17 +22,19 @@ var queryParameters = map[string]struct{ kind, meaning string }{
 	"after":         {"string", "The next of the page before"},
 	"all":           {"boolean", "Include those that have ended"},
 	"autoAck":       {"boolean", "Acknowledge each message once it is written to the connection"},
+	"backward":      {"boolean", "Read what is before the place, newest first"},
 	"consumer":      {"string", "The consumer's id, unique in its subscription"},
 	"contains":      {"string", "What names must have in them, in either case"},
 	"correlationId": {"string", "What ties a reply to its request"},
 	"credit":        {"integer", "How many unsettled messages the stream may hold"},
+	"cut":           {"integer", "The most bytes to give of each message"},
 	"delay":         {"string", "A duration, such as 30s"},
 	"deliverAt":     {"string", "When subscriptions get the message, in RFC 3339"},
 	"dryRun":        {"boolean", "Answer, but change nothing"},
 	"expectOffset":  {"integer", "Store the message only if it gets this offset"},
 	"expiresAt":     {"string", "When the message is dropped, in RFC 3339"},
 	"force":         {"boolean", "Delete it even if it has topics"},
-	"from":          {"string", "start, end, or a time in RFC 3339"},
+	"from":          {"string", "start, end, a time in RFC 3339 or, to read a topic, an offset"},
 	"header":        {"array", "A header of the message, as NAME=VALUE"},
 	"id":            {"string", "Drop a repeat of this id within the topic's dedup.window.ms"},
 	"key":           {"string", "The message's key"},
@@ -125,8 +127,12 @@ func (s schemas) of(t reflect.Type) object {
 			properties := object{}
 			s[t.Name()] = object{"type": "object", "properties": properties}
 			for _, field := range reflect.VisibleFields(t) {
-				if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
-					properties[name] = s.of(field.Type)
+				if name, options, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
+					schema := s.of(field.Type)
+					if strings.Contains(options, "omit") {
+						schema["x-omitempty"] = true
+					}
+					properties[name] = schema
 				}
 			}
 		}

@@ -19,10 +19,14 @@ func subscriptionKey(name, topic string) string {
 
 // listSubscriptions merges Kafka's groups with the topics' subscriptions.
 func (s *server) listSubscriptions(ctx context.Context, r *request) (api.SubscriptionPage, error) {
+	topic := r.query.Get("topic")
 	groups, noGroups := r.caller.ListSubscriptions(ctx)
-	subs, noSubs := s.queues(r).List(ctx, "", "")
+	subs, noSubs := s.queues(r).List(ctx, topic, "")
 	if err := cmp.Or(noGroups, noSubs); err != nil {
 		return api.SubscriptionPage{}, err
+	}
+	if topic != "" {
+		groups = slices.DeleteFunc(groups, func(g broker.Subscription) bool { return !slices.Contains(g.Topics, topic) })
 	}
 	type entry struct {
 		key    string
