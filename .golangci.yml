@@ -121,6 +121,11 @@ linters:
           list-mode: lax
           deny: *internal
           allow: [*access, *catalog, *keyring, *message, *tracing, *queue, *broker]
+        doctor:
+          files: ["**/internal/doctor/**", "!$test"]
+          list-mode: lax
+          deny: *internal
+          allow: [*partition, *words, *access, *api, *catalog, *group, *txn, *queue, *broker, github.com/millrace-io/millrace/internal/operator]
         login:
           files: ["**/internal/login/**", "!$test"]
           list-mode: lax
@@ -130,7 +135,7 @@ linters:
           files: ["**/internal/protocol/**", "!$test"]
           list-mode: lax
           deny: *internal
-          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *access, *api, *catalog, *keyring, *tenure, *group, *txn, *queue, *temporary, *message, *selector, *secret, *tracing, *broker, *quota, github.com/millrace-io/millrace/internal/login, &operator github.com/millrace-io/millrace/internal/operator]
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *access, *api, *catalog, *keyring, *tenure, *group, *txn, *queue, *temporary, *message, *selector, *secret, *tracing, *broker, *quota, github.com/millrace-io/millrace/internal/login, github.com/millrace-io/millrace/internal/doctor, &operator github.com/millrace-io/millrace/internal/operator]
         node:
           files: ["**/internal/node/**", "!$test"]
           deny: [{pkg: github.com/millrace-io/millrace/internal/cli, desc: a higher layer}]

@@ -129,6 +129,11 @@ type Disk struct {
 	FreeBytes  int64  `json:"freeBytes"`
 	TotalBytes int64  `json:"totalBytes"`
 	Full       bool   `json:"full"`
+	// ReserveBytes is the free space below which it is full.
+	ReserveBytes int64 `json:"reserveBytes"`
+	// If it will soon be full, it has kept this pace for FillSeconds.
+	FillBytesPerSecond int64   `json:"fillBytesPerSecond,omitempty"`
+	FillSeconds        float64 `json:"fillSeconds,omitempty"`
 }
 
 // NodeList is every node, in order of id.

@@ -13,6 +13,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -42,6 +43,7 @@ type Router interface {
 	OffsetAtAnywhere(ctx context.Context, id partition.ID, timestamp int64) (partition.Position, error)
 	TrimAnywhere(ctx context.Context, id partition.ID, offset int64) (partition.Bounds, error)
 	ProducersAnywhere(context.Context, partition.ID) ([]partition.Producer, error)
+	Waited(ctx context.Context, id partition.ID, offset int64) (time.Duration, error)
 }
 
 // Proofs lets the partitions of one request share their shards' proofs of ownership.

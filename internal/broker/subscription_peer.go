@@ -76,6 +76,7 @@ func (b *Broker) serveSubscriptions() {
 	deleteGroupCall.serve(b)
 	seekGroupCall.serve(b)
 	timestampCall.serve(b)
+	unreadCall.serve(b)
 	traceCall.serve(b)
 	groupSettingsCall.serve(b)
 	alterGroupCall.serve(b)

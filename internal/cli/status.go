@@ -24,7 +24,7 @@ func newStatusCommand(app *app) *cobra.Command {
 
 Any node answers, even without a quorum. The exit status is 0 whatever the
 answer, unless --wait is given.`,
-		SuggestFor: []string{"health", "doctor"},
+		SuggestFor: []string{"health"},
 		Example: `  millrace status
   millrace status --wait 10m && echo "safe to restart the next node"`,
 		RunE: app.withClient(func(ctx context.Context, client *api.Client, _ []string) error {

@@ -38,7 +38,10 @@ func (s *survey) describe(n *node) api.Node {
 	}
 	for _, id := range n.Disks {
 		space := n.report.Disks[id]
-		d.Disks = append(d.Disks, api.Disk{ID: id.String(), FreeBytes: space.FreeBytes, TotalBytes: space.TotalBytes, Full: space.Full})
+		d.Disks = append(d.Disks, api.Disk{
+			ID: id.String(), FreeBytes: space.FreeBytes, TotalBytes: space.TotalBytes, Full: space.Full, ReserveBytes: space.ReserveBytes,
+			FillBytesPerSecond: space.Filling.BytesPerSecond, FillSeconds: float64(space.Filling.ForSeconds),
+		})
 	}
 	for _, sh := range s.shards {
 		if sh.Owner == n.ID {

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/millrace-io/millrace/internal/disk"
 )
@@ -22,6 +23,9 @@ type Space struct {
 	// Full means that only the reserve is left: publishes are refused, and
 	// everything that frees space goes on.
 	Full bool `json:"full,omitempty"`
+	// ReserveBytes is the free space below which it is Full.
+	ReserveBytes int64   `json:"reserveBytes,omitempty"`
+	Filling      Filling `json:"filling,omitzero"`
 }
 
 // space tracks free bytes between measurements by subtracting what we write.
@@ -33,11 +37,13 @@ type space struct {
 	free, total atomic.Int64
 	// filled stays set until there is real room again, so that the little that
 	// upkeep frees does not let a publish through now and then.
-	filled atomic.Bool
+	filled  atomic.Bool
+	filling atomic.Pointer[Filling]
 
 	mu         sync.Mutex
 	hasBallast bool
 	wasFull    bool
+	trend      trend
 }
 
 func (s *space) start(dir disk.Dir, logger *slog.Logger, hasBallast bool) {
@@ -68,6 +74,8 @@ func (s *space) measure() {
 	}
 	s.total.Store(total)
 	s.free.Store(free)
+	s.trend.add(time.Now(), free)
+	s.filling.Store(new(s.trend.filling(free - s.reserve())))
 	if free >= s.reserve()+s.reserve()/4 {
 		s.filled.Store(false)
 	}
@@ -105,5 +113,9 @@ func (s *space) react(err error) error {
 
 // Space returns how full the disk is.
 func (s *Store) Space() Space {
-	return Space{FreeBytes: max(0, s.space.free.Load()), TotalBytes: s.space.total.Load(), Full: s.space.full()}
+	space := Space{FreeBytes: max(0, s.space.free.Load()), TotalBytes: s.space.total.Load(), Full: s.space.full(), ReserveBytes: s.space.reserve()}
+	if filling := s.space.filling.Load(); filling != nil {
+		space.Filling = *filling
+	}
+	return space
 }

@@ -23,6 +23,7 @@ var queryParameters = map[string]struct{ kind, meaning string }{
 	"all":           {"boolean", "Include those that have ended"},
 	"autoAck":       {"boolean", "Acknowledge each message once it is written to the connection"},
 	"backward":      {"boolean", "Read what is before the place, newest first"},
+	"behind":        {"string", "How long a message may wait, or a transaction stay open, such as 5m"},
 	"consumer":      {"string", "The consumer's id, unique in its subscription"},
 	"contains":      {"string", "What names must have in them, in either case"},
 	"correlationId": {"string", "What ties a reply to its request"},
@@ -42,6 +43,7 @@ var queryParameters = map[string]struct{ kind, meaning string }{
 	"limit":         {"integer", "The most items"},
 	"max":           {"integer", "The most messages"},
 	"of":            {"string", "A message's id, a W3C trace id, or a traceparent"},
+	"namespace":     {"string", "Only this tenant/namespace"},
 	"partition":     {"integer", "The partition, which is otherwise chosen by key or id"},
 	"pattern":       {"string", "A regular expression that a topic's whole name must match"},
 	"prefix":        {"string", "How names must begin"},
@@ -52,6 +54,7 @@ var queryParameters = map[string]struct{ kind, meaning string }{
 	"topic":         {"string", "A topic's name"},
 	"ttl":           {"string", "How long after it is due the message is dropped, such as 1h"},
 	"wait":          {"string", "How long to wait, such as 20s"},
+	"watch":         {"string", "How long a consumer that is behind is given to show progress, such as 2s"},
 	"where":         {"string", "A selector"},
 }
 

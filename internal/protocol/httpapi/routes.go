@@ -31,6 +31,7 @@ func (s *server) routes() []route {
 	)
 	return slices.Concat(
 		s.nodeRoutes(),
+		s.doctorRoutes(),
 		s.sessionRoutes(),
 		s.userRoutes(),
 		s.encryptionRoutes(),
