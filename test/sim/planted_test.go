@@ -64,7 +64,7 @@ var bugs = []struct{ name, test, file, right, wrong string }{
 	{"confirm an acknowledgement before it is durable", "OneNode", "queue/acknowledge.go",
 		"settling.write = s.commit()", "if w := s.commit(); !BUG { settling.write = w }"},
 	{"deliver a key's next before its last is stored", "OneNode", "queue/acquire.go",
-		"if !take.Cautious {", "if BUG || !take.Cautious {"},
+		"!take.Cautious {", "BUG || !take.Cautious {"},
 	{"an abort acknowledges", "OneNode", "queue/dispatch/txn.go",
 		"c != nil && value[0] != 0 {", "c != nil && (BUG || value[0] != 0) {"},
 }
