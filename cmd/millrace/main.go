@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -16,7 +17,9 @@ func main() {
 	// The first signal asks for a clean stop; a second one ends the process.
 	context.AfterFunc(ctx, stop)
 	if err := cli.Run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr); err != nil {
-		fmt.Fprintln(os.Stderr, "millrace:", err)
+		if !errors.Is(err, cli.ErrLogged) {
+			fmt.Fprintln(os.Stderr, "millrace:", err)
+		}
 		os.Exit(cli.ExitCode(err))
 	}
 }

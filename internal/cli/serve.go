@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -16,6 +17,9 @@ import (
 	"github.com/millrace-io/millrace/internal/node"
 	"github.com/millrace-io/millrace/internal/version"
 )
+
+// ErrLogged marks a failure that is already in a JSON log, which a plain line would spoil.
+var ErrLogged = errors.New("the failure has been logged")
 
 func newServeCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
@@ -38,7 +42,11 @@ Each flag is also a variable (MILLRACE_DATA_DIR) and a key in the config file
 		if err != nil {
 			return usageError{err}
 		}
-		return app.serve(cmd.Context(), settings)
+		if err = app.serve(cmd.Context(), settings); err != nil && settings.LogJSON {
+			app.newLogger(settings).Error("the node has failed", "error", err)
+			return errors.Join(ErrLogged, err)
+		}
+		return err
 	}
 	return cmd
 }
