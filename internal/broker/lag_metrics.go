@@ -2,12 +2,10 @@ package broker
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
-	"unicode/utf8"
 
 	"github.com/prometheus/client_golang/prometheus"
 )
@@ -17,8 +15,6 @@ const (
 	surveyPatience = time.Second
 	// surveyRest is the least time between surveys.
 	surveyRest = time.Second
-	// maxLabelBytes is more than any name but a Kafka group's can have.
-	maxLabelBytes = 512
 )
 
 var (
@@ -108,19 +104,11 @@ func (c *lagCollector) Collect(into chan<- prometheus.Metric) {
 		// A series that came twice would fail the whole scrape.
 		seen := map[[2]string]bool{}
 		for _, l := range slices.Concat(total.largest, total.oldest) {
-			if labels := [2]string{labelValue(l.topic), labelValue(l.name)}; !seen[labels] {
-				seen[labels] = true
-				gauge(laggardMessages, float64(l.messages), kind, labels[0], labels[1])
-				gauge(laggardSeconds, l.seconds, kind, labels[0], labels[1])
+			if names := [2]string{l.topic, l.name}; !seen[names] {
+				seen[names] = true
+				gauge(laggardMessages, float64(l.messages), kind, l.topic, l.name)
+				gauge(laggardSeconds, l.seconds, kind, l.topic, l.name)
 			}
 		}
 	}
-}
-
-// labelValue quotes the start of a name that Prometheus could not take as it is.
-func labelValue(name string) string {
-	if len(name) > maxLabelBytes || !utf8.ValidString(name) {
-		return fmt.Sprintf("%.100q", name)
-	}
-	return name
 }
