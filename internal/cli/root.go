@@ -75,6 +75,7 @@ func newRootCommand(app *app) *cobra.Command {
 		newContextCommand(app),
 		newQuotaCommand(app),
 		newStatusCommand(app),
+		newTraceCommand(app),
 		newDoctorCommand(app),
 		newReadyCommand(app),
 		newNodeCommand(app),
