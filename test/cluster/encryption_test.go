@@ -243,3 +243,35 @@ func TestRunningClusterIsEncryptedAndRotatesItsKey(t *testing.T) {
 		t.Fatalf("the files hold %q", got)
 	}
 }
+
+func TestADeletedTenantsKeyGoesWithIt(t *testing.T) {
+	t.Parallel()
+	n := proc.NewNode(t, "--master-key-file", newFile(t, newKey())).Start()
+	write := func(namespace, text string) {
+		given(proc.Run(t, text, "produce", "mail", "-N", namespace, "--server", n.HTTP))(t)
+	}
+	wantKeys := func(want int) {
+		t.Helper()
+		if got := encryptionOf(t, n).TenantKeys; got != want {
+			t.Fatalf("there are %d tenants' keys, want %d", got, want)
+		}
+	}
+	operate(t, n, "tenant", "create", "acme")
+	write("acme/default", "doomed")
+	write("public/default", "kept")
+	wantKeys(2)
+	given(apiClient(t, n).DeleteTenant(patient(t), "acme", true, false))(t)
+	wantKeys(1)
+
+	// Replay now meets a batch that nobody can decrypt.
+	n.Kill()
+	n.Start()
+	operate(t, n, "tenant", "create", "acme")
+	write("acme/default", "fresh")
+	wantKeys(2)
+	for namespace, want := range map[string]string{"acme/default": "fresh\n", "public/default": "kept\n"} {
+		if got := operate(t, n, "consume", "mail", "-N", namespace, "--until", "end"); got != want {
+			t.Fatalf("%s holds %q, want %q", namespace, got, want)
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -75,15 +76,23 @@ func (p *pools) leaders(name string) (nodes []*proc.Node, err error) {
 	return nodes, err
 }
 
-// apart checks who leads the pinned topic and an unpinned one, and whose ledgers,
-// of every purpose, are on each disk.
 func (p *pools) apart(pinned, shared []*proc.Node) error {
+	return errors.Join(p.ledApart(pinned, shared), storedApart(pinned, shared))
+}
+
+// ledApart checks who leads the pinned topic and an unpinned one.
+func (p *pools) ledApart(pinned, shared []*proc.Node) error {
 	for name, pool := range map[string][]*proc.Node{topic: pinned, "old": shared} {
 		leaders, err := p.leaders(name)
 		if err != nil || len(leaders) == 0 || slices.ContainsFunc(leaders, func(n *proc.Node) bool { return !slices.Contains(pool, n) }) {
 			return fmt.Errorf("topic %s is led by %v, outside %v: %w", name, proc.Seeds(leaders...), proc.Seeds(pool...), err)
 		}
 	}
+	return nil
+}
+
+// storedApart checks whose ledgers, of every purpose, are on each disk.
+func storedApart(pinned, shared []*proc.Node) error {
 	for _, n := range slices.Concat(pinned, shared) {
 		files, _ := filepath.Glob(filepath.Join(n.DataDir, "disk", "0*"))
 		if len(files) == 0 {
@@ -161,7 +170,10 @@ func TestAPinnedTenantHasItsPoolToItself(t *testing.T) {
 	proc.Start(p.gold[:2]...)
 	counter.progress()
 
-	// Under load, the two pools change places.
+	// Under load, the two pools change places, one role at a time.
+	p.says("tenant pin public --brokers blue --storage gold")
+	proc.Eventually(t, func() error { return errors.Join(p.ledApart(p.blue, p.gold), storedApart(p.gold, p.blue)) })
+	counter.progress()
 	p.says("tenant pin public --pool blue")
 	proc.Eventually(t, func() error { return p.apart(p.blue, p.gold) })
 	p.says("status", "HEALTHY")

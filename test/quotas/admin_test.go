@@ -25,10 +25,12 @@ func (r *rig) described(admin *kadm.Client, kind, want string) {
 	r.check(err)
 	var got []string
 	for _, q := range quotas {
-		got = append(got, fmt.Sprint(q.Entity, q.Values))
+		for _, v := range q.Values {
+			got = append(got, fmt.Sprintf("%v {%s=%v}", q.Entity, v.Key, v.Value))
+		}
 	}
 	if strings.Join(got, "; ") != want {
-		r.Fatalf("the quotas are %q, want %q", got, want)
+		r.Fatalf("the quotas are %q, want %q", strings.Join(got, "; "), want)
 	}
 }
 
@@ -75,7 +77,7 @@ func tenantCannotRaiseItsOwn(r *rig) {
 	_, prying := r.client.Quota(r.ctx, "tenant", "public")
 	_, pinning := r.client.SetPin(r.ctx, r.tenant, api.NewPin{Brokers: "gold"})
 	for _, err := range []error{raising, deleting, prying, pinning} {
-		if !api.HasCode(err, api.Forbidden) {
+		if !api.HasCode(err, api.Denied) {
 			r.Errorf("got %v, want a denial", err)
 		}
 	}

@@ -189,7 +189,7 @@ func httpSaysWhenToRetry(r *rig) {
 	r.createTopic("orders", 1)
 	r.limit("tenant", r.tenant, "bytesIn", 10)
 	path := "/v1/namespaces/" + r.namespace + "/topics/orders/messages"
-	if status, _, body := r.curl(http.MethodPost, path, strings.Repeat("x", 10_000)); status != http.StatusOK {
+	if status, _, body := r.curl(http.MethodPost, path, strings.Repeat("x", 10_000)); status != http.StatusCreated {
 		r.Fatalf("the first message got %d %s", status, body)
 	}
 	status, header, body := r.curl(http.MethodPost, path, "x")
