@@ -28,6 +28,7 @@ const (
 	dialTimeout = 5 * time.Second
 	// callTimeout is longer than the server's own, whose error says more.
 	callTimeout      = 40 * time.Second
+	throttlePatience = 30 * time.Second
 	maxResponseBytes = 256 << 20
 	maxRefusalBytes  = 1 << 20
 )
@@ -140,18 +141,14 @@ func call[Response any](ctx context.Context, c *Client, method, path string, req
 		req.Header.Set("Content-Type", media)
 	}
 	propagation.TraceContext{}.Inject(ctx, propagation.HeaderCarrier(req.Header))
-	resp, err := c.http.Do(req)
+	resp, err := c.send(req)
 	if err != nil {
 		if ctx.Err() != nil {
 			return response, context.Cause(ctx)
 		}
-		return response, c.unreached(errors.Unwrap(err)) // The outer error only repeats the URL.
+		return response, err
 	}
 	defer resp.Body.Close()
-
-	if resp.StatusCode/100 != 2 {
-		return response, c.refusal(resp)
-	}
 	if err := json.NewDecoder(io.LimitReader(resp.Body, maxResponseBytes)).Decode(&response); err != nil {
 		if ctx.Err() != nil {
 			return response, context.Cause(ctx)
@@ -159,6 +156,35 @@ func call[Response any](ctx context.Context, c *Client, method, path string, req
 		return response, fmt.Errorf("%w at %s: the answer is not the API's JSON: %w", ErrUnreachable, c.base, err)
 	}
 	return response, nil
+}
+
+// send returns a response only if it is a success. It repeats a request that a quota
+// has turned away, which did nothing, for as long as throttlePatience.
+func (c *Client) send(req *http.Request) (*http.Response, error) {
+	for giveUp := time.Now().Add(throttlePatience); ; {
+		resp, err := c.http.Do(req)
+		if err != nil {
+			return nil, c.unreached(errors.Unwrap(err)) // The outer error only repeats the URL.
+		}
+		if resp.StatusCode/100 == 2 {
+			return resp, nil
+		}
+		refusal := c.refusal(resp)
+		resp.Body.Close()
+		wait, _ := time.ParseDuration(resp.Header.Get("Retry-After") + "s") // It is 0 if there is none.
+		if !HasCode(refusal, Throttled) || wait <= 0 || wait > time.Until(giveUp) {
+			return nil, refusal
+		}
+		select {
+		case <-time.After(wait):
+		case <-req.Context().Done():
+			return nil, refusal
+		}
+		req = req.Clone(req.Context())
+		if req.Body, err = req.GetBody(); err != nil {
+			return nil, err
+		}
+	}
 }
 
 // unreached says why a request got no answer.

@@ -198,7 +198,14 @@ func httpSaysWhenToRetry(r *rig) {
 		r.Fatalf("the next got %d, Retry-After %q: %s", status, header.Get("Retry-After"), body)
 	}
 
-	// The Go client waits by itself.
+	// The Go client gives up on so long a wait, and is heard although its body was not read.
+	large := api.Batch{Messages: make([]api.NewMessage, 1)}
+	large.Messages[0].Value = make(api.Bytes, 900_000)
+	if _, err := r.client.Publish(r.ctx, api.Source{Topic: "orders"}, large); !api.HasCode(err, api.Throttled) {
+		r.Fatalf("a large message got %v", err)
+	}
+
+	// It sits out a short one.
 	r.limit("tenant", r.tenant, "bytesIn", 1e9)
 	r.limit("tenant", r.tenant, "messagesIn", perSecond)
 	r.slowed(func() {
