@@ -10,6 +10,7 @@ from batches import batch_headers
 from clients import Client, all_clients
 from cluster import Millrace
 from lab import open_lab, require, require_equal
+from secure import check_secure_cluster
 
 PARTITIONS = 3
 RECORDS_PER_CODEC = 200
@@ -183,13 +184,16 @@ def main() -> None:
     with open_lab("clients") as lab:
         cluster = Millrace(lab)
         clients = {client.name: client for client in all_clients(cluster)}
-        if unknown := names - {*clients, *steps}:
-            parser.error(f"unknown name {', '.join(sorted(unknown))}: choose from {', '.join([*clients, *steps])}")
-        cluster.start()
+        if unknown := names - {*clients, *steps, "secure"}:
+            parser.error(f"unknown name {', '.join(sorted(unknown))}: choose from {', '.join([*clients, *steps, 'secure'])}")
         checks = Checks(cluster, [clients[name] for name in clients if name in names] or list(clients.values()))
-        for name in [name for name in steps if name in names] or steps:
-            steps[name](checks)
-        cluster.kill()
+        if names != {"secure"}:
+            cluster.start()
+            for name in [name for name in steps if name in names] or steps:
+                steps[name](checks)
+            cluster.kill()
+        if not names or "secure" in names:
+            checks.passed += check_secure_cluster(lab)
     print(f"{checks.passed} passed, 0 failed")
 
 

@@ -40,7 +40,7 @@ func testCommands(t *testing.T, r rig) {
 
 	r.cli("user", "alter", user, "--remove-role", "admin")
 	_, err := r.tryCLI("x\n", append([]string{"produce", "typed"}, logins[1]...)...)
-	wantError(t, err, "may not")
+	wantError(t, err, "permission denied")
 	r.cli("user", "password", user, "--no-password")
 	_, err = r.tryCLI("", append([]string{"topic", "list"}, logins[0]...)...)
 	wantError(t, err, "not valid")

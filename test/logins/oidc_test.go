@@ -1,6 +1,7 @@
 package logins_test
 
 import (
+	"context"
 	"crypto/rand"
 	"crypto/rsa"
 	"crypto/tls"
@@ -13,6 +14,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -26,12 +28,19 @@ import (
 	"github.com/millrace-io/millrace/internal/api"
 	"github.com/millrace-io/millrace/internal/certs"
 	"github.com/millrace-io/millrace/internal/certs/certstest"
+	"github.com/millrace-io/millrace/internal/secret"
+	"github.com/millrace-io/millrace/test/internal/proc"
 )
 
 // startProvider runs oauth2-proxy's OpenID Connect server, over TLS on loopback.
-func startProvider(t *testing.T, authority *certstest.Authority) *mockoidc.MockOIDC {
+func startProvider(t *testing.T, authority *certstest.Authority, middleware ...func(http.Handler) http.Handler) *mockoidc.MockOIDC {
 	config := must(certs.Open(authority.Issue(t, "provider"), nil)).Server(tls.NoClientCert)
 	provider := must(mockoidc.NewServer(nil))
+	for _, m := range middleware {
+		if err := provider.AddMiddleware(m); err != nil {
+			t.Fatal(err)
+		}
+	}
 	if err := provider.Start(tls.NewListener(must(net.Listen("tcp", "127.0.0.1:0")), config), config); err != nil {
 		t.Fatal(err)
 	}
@@ -104,7 +113,7 @@ func testOIDCClaims(t *testing.T, r rig) {
 	r.want(403, bearer(r.signIn("namesake")), "POST", "/v1/users/namesake/tokens", api.NewToken{})
 
 	w := r.wire()
-	w.plain("token", r.signed(jwt.MapClaims{"exp": time.Now().Add(3 * time.Second).Unix()}))
+	w.plain("token", r.signed(jwt.MapClaims{"exp": time.Now().Add(shortLife).Unix()}))
 	w.isServed().isClosed()
 }
 
@@ -137,5 +146,48 @@ func testOIDCRefusals(t *testing.T, r rig) {
 		if !errors.Is(err, kerr.SaslAuthenticationFailed) || !strings.Contains(err.Error(), "invalid_token") {
 			t.Errorf("a token %s: got %v", what, err)
 		}
+	}
+}
+
+func TestOIDCOutlastsAnOutageAndFollowsNewKeys(t *testing.T) {
+	t.Parallel()
+	// keys is nil while the provider is down.
+	var keys atomic.Pointer[mockoidc.Keypair]
+	authority := certstest.New(t)
+	provider := startProvider(t, authority, func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			switch current := keys.Load(); {
+			case current == nil:
+				w.WriteHeader(http.StatusServiceUnavailable)
+			case r.URL.Path == mockoidc.JWKSEndpoint:
+				_, _ = w.Write(must(current.JWKS()))
+			default:
+				next.ServeHTTP(w, r)
+			}
+		})
+	})
+	n := proc.NewNode(t, "--auth", "--oidc-issuer", provider.Issuer(), "--oidc-audience", "millrace", "--oidc-ca", authority.File).Start()
+	logIn := func(signer *mockoidc.Keypair) error {
+		// A token that is new each time cannot have been remembered.
+		token := must(signer.SignJWT(jwt.MapClaims{"iss": provider.Issuer(), "aud": "millrace", "sub": rand.Text(), "exp": time.Now().Add(time.Hour).Unix()}))
+		login := api.Login{Token: func(context.Context) (secret.Secret, error) { return secret.New(token), nil }}
+		_, err := must(api.NewClientAs(n.HTTP, "public/default", login)).Session(t.Context())
+		return err
+	}
+	first, second := provider.Keypair, must(mockoidc.RandomKeypair(2048))
+	must(second.KeyID())
+	if err := logIn(first); !api.HasCode(err, api.Unavailable) {
+		t.Fatalf("before the provider has answered, got %v", err)
+	}
+	for _, current := range []*mockoidc.Keypair{first, second} {
+		keys.Store(current)
+		proc.Eventually(t, func() error { return logIn(current) })
+	}
+	keys.Store(nil)
+	if err := logIn(first); !api.HasCode(err, api.Unauthenticated) {
+		t.Errorf("with a withdrawn key, got %v", err)
+	}
+	if err := logIn(second); err != nil {
+		t.Errorf("while the provider is down, got %v", err)
 	}
 }

@@ -61,11 +61,11 @@ func testRevocation(t *testing.T, r rig) {
 		ended := r.watchEnd(basic(name, secret), user)
 		cause()
 		// This outlasts the cause, unless that has already taken effect.
-		r.want(401, basic(name, secret), "POST", "/v1/namespaces/public/default/queues/"+user+"/receive?wait=20s", nil)
+		r.want(401, basic(name, secret), "POST", "/v1/namespaces/public/default/queues/"+user+"/receive?wait=30s", nil)
 		w.isClosed()
 		ended(reason)
 	}
-	ends("token", r.newToken(user, 3*time.Second).Token, "has expired", func() {})
+	ends("token", r.newToken(user, shortLife).Token, "has expired", func() {})
 	ends("token", deleted.Token, "was revoked", func() { r.asAdmin(200, "DELETE", userPath(user)+"/tokens/"+deleted.ID, nil) })
 	ends(user, password, "was revoked", func() { r.asAdmin(200, "PATCH", userPath(user), api.UserChange{Password: new("another")}) })
 	bystander.isServed()
@@ -100,7 +100,7 @@ func testCertificates(t *testing.T, r rig) {
 			t.Errorf("%s certificate got status %d", what, resp.StatusCode)
 		}
 	}
-	r.with(r.authority.IssueUntil(t, user, time.Now().Add(3*time.Second))).wire().isServed().isClosed()
+	r.with(r.authority.IssueUntil(t, user, time.Now().Add(shortLife))).wire().isServed().isClosed()
 	w.isServed()
 	r.asAdmin(200, "DELETE", userPath(user), nil)
 	w.isClosed()

@@ -240,9 +240,10 @@ type wire struct {
 func (r rig) wire() wire {
 	conn := must(r.dial(r.t.Context(), "tcp", r.Kafka))
 	r.t.Cleanup(func() { conn.Close() })
-	_ = conn.SetDeadline(time.Now().Add(proc.Patience))
 	return wire{conn, r.t}
 }
+
+func (w wire) renewDeadline() { _ = w.SetReadDeadline(time.Now().Add(proc.Patience)) }
 
 func (w wire) send(req kmsg.Request) {
 	_, _ = w.Write(new(kmsg.RequestFormatter).AppendRequest(nil, req, 1))
@@ -254,6 +255,7 @@ func (w wire) sendBare(message []byte) {
 
 func (w wire) frame() []byte {
 	w.t.Helper()
+	w.renewDeadline()
 	size := make([]byte, 4)
 	if _, err := io.ReadFull(w, size); err != nil {
 		w.t.Fatal(err)
@@ -303,18 +305,33 @@ func (w wire) isServed() wire {
 // isClosed waits for the server to hang up, with nothing more said.
 func (w wire) isClosed() {
 	w.t.Helper()
+	w.renewDeadline()
 	if n, err := w.Read(make([]byte, 1)); n > 0 || errors.Is(err, os.ErrDeadlineExceeded) {
 		w.t.Fatalf("the connection is open: read %d bytes, %v", n, err)
 	}
 }
 
-const topicsPath = "/v1/namespaces/public/default/topics"
+const (
+	topicsPath = "/v1/namespaces/public/default/topics"
+	// shortLife is that of a credential that must last through a few requests, and then expire.
+	shortLife = 8 * time.Second
+)
 
 func TestOneNode(t *testing.T) {
 	t.Parallel()
 	s := startServer(t)
 	dawdler := s.rig(t).wire()
 	dawdler.handshake(1, "PLAIN")
+	// These mostly wait for an expiry, so they take none of the places for parallel tests.
+	var waiting sync.WaitGroup
+	for name, test := range map[string]func(*testing.T, rig){
+		"logging in again outlives a token":               testReauthentication,
+		"expiry and revocation reach open connections":    testRevocation,
+		"a certificate logs in until its user is deleted": testCertificates,
+		"OIDC claims give a tenant and roles":             testOIDCClaims,
+	} {
+		waiting.Go(func() { t.Run(name, func(t *testing.T) { test(t, s.rig(t)) }) })
+	}
 	t.Run("group", func(t *testing.T) {
 		for name, test := range map[string]func(*testing.T, rig){
 			"every mechanism logs in":                          testMechanisms,
@@ -323,13 +340,9 @@ func TestOneNode(t *testing.T) {
 			"a stranger gets few and small frames":             testStrangers,
 			"an unknown user looks like a wrong password":      testUnknownUsers,
 			"a guesser is slowed, and locks nobody out":        testGuessing,
-			"logging in again outlives a token":                testReauthentication,
 			"Kafka's tools set and describe passwords":         testSCRAMCredentials,
-			"expiry and revocation reach open connections":     testRevocation,
-			"a certificate logs in until its user is deleted":  testCertificates,
 			"certificates are reloaded":                        testReload,
 			"a slow reader is waited for over TLS":             testSlowReader,
-			"OIDC claims give a tenant and roles":              testOIDCClaims,
 			"bad OIDC tokens are refused":                      testOIDCRefusals,
 			"a cookie is for its own pages until it logs out":  testCookies,
 			"users manage only themselves or their own tenant": testUserRights,
@@ -342,6 +355,7 @@ func TestOneNode(t *testing.T) {
 			})
 		}
 	})
+	waiting.Wait()
 	dawdler.isClosed()
 
 	r := s.rig(t)

@@ -1,6 +1,7 @@
 package logins_test
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/binary"
 	"errors"
@@ -171,9 +172,9 @@ func testReauthentication(t *testing.T, r rig) {
 	r.newUser("renewing", "viewer")
 	other := r.newUser("renewing-other", "viewer")
 	lasting, left, renewed := r.newToken("renewing", 0), r.wire(), r.wire()
-	short := r.newToken("renewing", 2*time.Second)
+	short := r.newToken("renewing", shortLife)
 	left.plain("token", short.Token)
-	if resp := renewed.plain("token", short.Token); resp.ErrorCode != 0 || resp.SessionLifetimeMillis < 1 || resp.SessionLifetimeMillis > 2000 {
+	if resp := renewed.plain("token", short.Token); resp.ErrorCode != 0 || resp.SessionLifetimeMillis < 1 || resp.SessionLifetimeMillis > shortLife.Milliseconds() {
 		t.Fatalf("got %+v", resp)
 	}
 	if resp := renewed.plain("token", lasting.Token); resp.ErrorCode != 0 || resp.SessionLifetimeMillis != 0 {
@@ -193,7 +194,8 @@ func testReauthentication(t *testing.T, r rig) {
 func testSCRAMCredentials(t *testing.T, r rig) {
 	admin := kadm.NewClient(r.kafka(kgo.SASL(passwordMechanisms("acme/scram-admin", r.newUser("acme/scram-admin", "admin"))[0])))
 	alter := func(deletions []kadm.DeleteSCRAM, upserts ...kadm.UpsertSCRAM) error {
-		return must(admin.AlterUserSCRAMs(t.Context(), deletions, upserts)).Error()
+		results, err := admin.AlterUserSCRAMs(t.Context(), deletions, upserts)
+		return cmp.Or(err, results.Error())
 	}
 	logsIn := func(user, password string) (which []bool) {
 		for _, mechanism := range passwordMechanisms(user, password) {
