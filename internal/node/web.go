@@ -5,10 +5,13 @@ import (
 	"crypto/tls"
 	"encoding/json"
 	"errors"
+	"log"
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -62,7 +65,7 @@ func (n *Node) serveHTTP(name string, handler http.Handler) (stop func()) {
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
-		ErrorLog:          slog.NewLogLogger(n.logger.Handler(), slog.LevelWarn),
+		ErrorLog:          log.New(&httpLog{logger: n.logger}, "", 0),
 	}
 	n.serve(name, func() error {
 		if err := server.Serve(l); !errors.Is(err, http.ErrServerClosed) {
@@ -78,6 +81,22 @@ func (n *Node) serveHTTP(name string, handler http.Handler) (stop func()) {
 			server.Close()
 		}
 	}
+}
+
+// httpLog warns once a second and logs the rest for debugging, since a stranger can
+// fail a TLS handshake as often as it likes.
+type httpLog struct {
+	logger      *slog.Logger
+	lastWarning atomic.Int64 // Unix seconds
+}
+
+func (l *httpLog) Write(line []byte) (int, error) {
+	level := slog.LevelDebug
+	if now := time.Now().Unix(); l.lastWarning.Swap(now) != now {
+		level = slog.LevelWarn
+	}
+	l.logger.Log(context.Background(), level, strings.TrimSpace(string(line)))
+	return len(line), nil
 }
 
 func (n *Node) newAPI(b *broker.Broker, o *operator.Door, logins *login.Service) http.Handler {
