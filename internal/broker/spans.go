@@ -2,6 +2,7 @@ package broker
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"time"
 
@@ -36,6 +37,9 @@ func (b *Broker) traceStore(p *Publication, done func(allStored bool)) func(allS
 	return func(allStored bool) {
 		for _, part := range parts {
 			a := &p.appends[part.append]
+			if errors.Is(a.Err, partition.ErrNotOwner) && !errors.Is(a.Err, partition.ErrOutcomeUnknown) {
+				continue // it goes on to the owner
+			}
 			for _, subject := range subjects[part.first:part.end] {
 				span := b.span(tracing.Store, a.ID, subject, began)
 				index := subject.Offset - part.base

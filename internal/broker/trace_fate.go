@@ -156,6 +156,9 @@ func (c *Caller) settledFate(ctx context.Context, topic *catalog.Topic, s Sub, t
 	if or = append(or, otherEndings(topic, s, t)...); len(or) > 0 {
 		return Fate{State: FateSettled, Reason: "acknowledged, or " + strings.Join(or, ", or ")}, nil
 	}
+	if dead.Subscription != nil {
+		return Fate{State: FateAcknowledged, Reason: "unless it had a dead letter that has since been redriven or removed"}, nil
+	}
 	return Fate{State: FateAcknowledged}, nil
 }
 

@@ -28,7 +28,7 @@ import (
 const (
 	// MaxQueued is how many spans may wait for the collector.
 	MaxQueued = 8192
-	// decodeBytesPerSecond bounds the batches that are decoded only to look for trace headers.
+	// decodeBytesPerSecond bounds the records that are decoded only to look for trace headers.
 	decodeBytesPerSecond = 64 << 20
 	// maxTextBytes is where a text in a span is cut off.
 	maxTextBytes = 256
@@ -122,20 +122,31 @@ func (t *Tracer) Sampled(subjects []Subject, b record.Batch, from int64) []Subje
 	if b.Control() || !b.Compressed() && !bytes.Contains(b, []byte(ParentHeader)) {
 		return subjects
 	}
-	if !t.decoding.AllowN(time.Now(), len(b)) {
+	if t.decoding.Tokens() <= 0 {
 		t.unexamined.Inc()
 		return subjects
 	}
-	err := b.EachFrom(from, func(r record.Record) bool {
-		if len(subjects) < MaxQueued {
-			if s, sampled := SubjectOf(r); sampled {
-				subjects = append(subjects, s)
-			}
-		} else if ParentOf(r).IsSampled() {
+	const overhead = 8
+	decodedBytes := 0
+	err := b.Each(func(r record.Record) bool {
+		var c carried
+		decodedBytes += overhead + len(r.Key) + len(r.Value)
+		r.EachHeader(func(name, value []byte) {
+			decodedBytes += overhead + len(name) + len(value)
+			c.note(name, value)
+		})
+		switch {
+		case r.Offset < from || !Parse(c.parent).IsSampled():
+		case len(subjects) >= MaxQueued:
 			t.dropped.Inc()
+		default:
+			s, _ := c.subject(r.Offset)
+			subjects = append(subjects, s)
 		}
 		return true
 	})
+	// It is charged afterwards, since a batch does not say how large it expands.
+	t.decoding.ReserveN(time.Now(), min(decodedBytes, decodeBytesPerSecond))
 	if err != nil {
 		t.unexamined.Inc()
 	}

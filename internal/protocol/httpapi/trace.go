@@ -10,8 +10,8 @@ import (
 // traceRoutes are under a topic.
 func (s *server) traceRoutes() []route {
 	return []route{
-		{get, "/messages/{partition}/{offset}/trace", "Say where a message stands in each subscription", call(s.trace)},
-		{get, "/traces", "Trace the messages that have an id, or are in a W3C trace", call(s.searchTraces, "of", "after")},
+		{get, "/messages/{partition}/{offset}/trace", "Say where a message stands in each subscription", call(s.trace).in(s.peeks)},
+		{get, "/traces", "Trace the messages that have an id, or are in a W3C trace", call(s.searchTraces, "of", "after").in(s.peeks)},
 	}
 }
 
