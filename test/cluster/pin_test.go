@@ -146,7 +146,7 @@ func TestAPinnedTenantHasItsPoolToItself(t *testing.T) {
 	}
 
 	p.refuses("tenant pin public --pool silver", `pool "silver" would have no broker`)
-	p.refuses("tenant pin nobody --pool gold", `no such tenant`)
+	p.refuses("tenant pin nobody --pool gold", `there is no tenant "nobody"`)
 	p.refuses("tenant pin public --pool gold", "has 1 topic whose messages lie among other tenants'")
 	p.says("tenant pin public --pool gold --leave-existing", "pool gold  pool gold  1")
 	p.refuses("tenant pin other --storage blue --leave-existing", "the shared part of the cluster")
