@@ -50,17 +50,7 @@ func TestHangingTransactionIsFoundAndAborted(t *testing.T) {
 	sh, b := newShellWithBroker(t)
 	sh.pipe("before\n", "produce a")
 
-	// A batch is stored without its coordinator being told.
-	topic, err := b.Topic(t.Context(), "a")
-	sh.must(err)
-	var p broker.Publication
-	sh.must(p.Add(topic, topic.Partition(0), transactionalBatch(777_777)))
-	p.Results()[0].Txn = 1
-	stored := make(chan bool, 1)
-	b.Publish(t.Context(), &p, false, func(ok bool) { stored <- ok })
-	if !<-stored {
-		t.Fatal(p.Results()[0].Err)
-	}
+	sh.hang(b, "a", 777_777)
 	sh.pipe("after\n", "produce a")
 
 	_, notes, _ := sh.try("", "topic describe a")
@@ -76,6 +66,20 @@ func TestHangingTransactionIsFoundAndAborted(t *testing.T) {
 	sh.run(abort + " --yes")
 	sh.prints("consume a --until end", "before\nafter\n")
 	sh.fails("", abort+" --yes", 1, "nothing open")
+}
+
+// hang stores a batch without its coordinator being told.
+func (s shell) hang(b *broker.Caller, name string, producer int64) {
+	topic, err := b.Topic(s.t.Context(), name)
+	s.must(err)
+	var p broker.Publication
+	s.must(p.Add(topic, topic.Partition(0), transactionalBatch(producer)))
+	p.Results()[0].Txn = 1
+	stored := make(chan bool, 1)
+	b.Publish(s.t.Context(), &p, false, func(ok bool) { stored <- ok })
+	if !<-stored {
+		s.t.Fatal(p.Results()[0].Err)
+	}
 }
 
 func transactionalBatch(producer int64) []byte {

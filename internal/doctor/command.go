@@ -113,9 +113,9 @@ func lasting(d time.Duration) string {
 	case d < time.Hour:
 		return d.Round(time.Second).String()
 	case d < 2*day:
-		return fmt.Sprintf("%dh%dm", d/time.Hour, d%time.Hour/time.Minute)
+		return strings.Replace(fmt.Sprintf("%dh%dm", d/time.Hour, d%time.Hour/time.Minute), "h0m", "h", 1)
 	}
-	return fmt.Sprintf("%dd%dh", d/day, d%day/time.Hour)
+	return strings.Replace(fmt.Sprintf("%dd%dh", d/day, d%day/time.Hour), "d0h", "d", 1)
 }
 
 // seconds converts, and stops at a century so as not to overflow.

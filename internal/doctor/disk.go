@@ -104,6 +104,10 @@ func (h holding) shrink() []api.Step {
 	case backlog.KeepUnsettled || backlog.DeleteSettled:
 		return []api.Step{h.in.run("Find the subscription that has yet to acknowledge its messages.", "sub list", "")}
 	}
+	keepBytes := h.mostBytes / 2
+	if _, limit := h.topic.Retention(); limit >= 0 {
+		keepBytes = min(keepBytes, limit)
+	}
 	return []api.Step{destructive(h.in.run("If its older messages can go, keep half of what it has, and stop it growing.",
-		"topic alter", name, Flag("-c", fmt.Sprint("retention.bytes=", h.mostBytes/2))))}
+		"topic alter", name, Flag("-c", fmt.Sprint("retention.bytes=", keepBytes))))}
 }

@@ -38,7 +38,11 @@ func (r *reader) checkExpiry(firsts []waiting) {
 	}
 	if keep := seconds(float64(ms) / 1000); oldest != nil && ms >= 0 && keep-oldest.waited < min(expiryNotice, keep/2) {
 		longer := max(time.Hour, keep+min(2*keep, 3*expiryNotice))
-		r.report(r.expiring(*oldest, "in about "+lasting(max(0, keep-oldest.waited)),
+		when := "at any moment"
+		if left := keep - oldest.waited; left >= time.Second {
+			when = "in about " + lasting(left)
+		}
+		r.report(r.expiring(*oldest, when,
 			fmt.Sprintf("The topic keeps messages for %s (retention.ms), whether or not they have been read.", lasting(keep)),
 			"for "+lasting(longer), fmt.Sprint("retention.ms=", longer.Milliseconds())))
 	} else if crowded != nil {

@@ -146,7 +146,11 @@ func (r *reader) judgeGroup(before, now *position) api.Problem {
 	switch {
 	case lateMoved:
 		p = r.slow(before.progress, now.progress)
-		p.Next = []api.Step{r.command(fmt.Sprintf("Make its consumers faster, or run up to %d, one for each partition. Follow its lag.", r.topic.Partitions), "sub describe")}
+		advice := fmt.Sprintf("Make its consumers faster, or run more: up to %d, one for each partition.", r.topic.Partitions)
+		if g.MemberCount >= int(r.topic.Partitions) {
+			advice = "Make its consumers faster. More would be idle, unless the topic is given more partitions."
+		}
+		p.Next = []api.Step{r.command(advice+" Follow its lag.", "sub describe")}
 	case anyMoved:
 		p = r.lag(now.progress, "", fmt.Sprintf("It keeps up elsewhere, so its consumer probably fails or hangs on a message at or soon after offset %d.", worst.offset))
 		p.Kind, p.Summary = api.KindPoison, fmt.Sprintf("%s is stuck in partition %d, and is %s behind there.", r.title, worst.index, lasting(worst.waited))

@@ -68,7 +68,7 @@ func (s *subscription) poisoned(now standing) api.Problem {
 		p.Evidence = append(p.Evidence, fmt.Sprintf("At least %s with its key must wait for it.", words.Count(worst.Followers, "other")))
 	}
 	if s.sub.MaxDeliveries < 0 || s.sub.MaxDeliveries > worst.Deliveries+1 {
-		limit := s.command(fmt.Sprintf("Lower the limit, so that it %s at its next failure. That holds for later messages too.", fate),
+		limit := s.command(fmt.Sprintf("Lower the limit, so that it %s instead of being tried again. That holds for other messages too.", fate),
 			"sub alter", Flag("--max-deliveries", worst.Deliveries))
 		limit.Destructive = s.sub.DropDead
 		p.Next = append(p.Next, limit)

@@ -184,7 +184,7 @@ func (s *subscription) judge(before, now standing) api.Problem {
 		p = s.lag(now.progress, api.BlockerStalled, fmt.Sprintf("A message has died, but cannot be stored in %s. Its disk or quota may be full, or the right to write there gone.", s.sub.DeadLetterTopic()))
 		p.Next = []api.Step{s.command("The server's log says why. See where its dead letters go.", "sub describe")}
 	case stuck && head.State == dispatch.BackingOff && (s.sub.Type != catalog.KeyShared || head.Followers == 0):
-		p = s.lag(now.progress, api.BlockerFailing, fmt.Sprintf("A consumer gave that message back after %s, and it waits to be tried again.", tries(head)))
+		p = s.lag(now.progress, api.BlockerFailing, fmt.Sprintf("A consumer gave the oldest message back after %s, and it waits to be tried again.", tries(head)))
 		p.Next = []api.Step{s.browse()}
 	case stuck && head.State != dispatch.Ready:
 		p = s.kept(now, head)
@@ -213,12 +213,12 @@ func (s *subscription) judge(before, now standing) api.Problem {
 
 // kept is the finding for a message that a consumer neither finishes nor gives up.
 func (s *subscription) kept(now standing, head broker.Unsettled) api.Problem {
-	p := s.lag(now.progress, api.BlockerLease, "A consumer has that message on lease, and does not finish it.")
+	p := s.lag(now.progress, api.BlockerLease, "A consumer has the oldest message on lease, and has not finished it. It hangs, or the work takes that long.")
 	if s.sub.Type == catalog.KeyShared && head.Followers > 0 {
-		p.Blocker, p.Cause = api.BlockerKey, fmt.Sprintf("That message is %s, and at least %s with its key must wait for it.", head.State, words.Count(head.Followers, "other"))
+		p.Blocker, p.Cause = api.BlockerKey, fmt.Sprintf("The oldest message is %s, and at least %s with its key must wait for it.", head.State, words.Count(head.Followers, "other"))
 	}
 	p.Evidence = append(p.Evidence, describeMessage(head))
-	p.Next = append([]api.Step{s.command("Find the consumer that has it, and restart that. The message then goes to another.", "sub describe")},
+	p.Next = append([]api.Step{s.command("Find the consumer that has it. If that hangs, restart it: the message comes again when its lease ends.", "sub describe")},
 		s.skipFirst(now, s.late[0].index, head.Offset)...)
 	return p
 }
@@ -251,7 +251,8 @@ func describeMessage(m broker.Unsettled) string {
 
 func describeConsumers(status queue.Status) []string {
 	const most = 3
-	lines := []string{fmt.Sprintf("It has %s attached, and %s on lease.", words.Count(len(status.Consumers), "consumer"), words.Count(status.Leased, "message"))}
+	lines := []string{fmt.Sprintf("It has %s on lease, and %s attached. One that polls without an id is not counted.",
+		words.Count(status.Leased, "message"), words.Count(len(status.Consumers), "consumer"))}
 	holders := slices.SortedStableFunc(slices.Values(status.Consumers), func(a, b queue.Attached) int { return cmp.Compare(b.Leased, a.Leased) })
 	for _, c := range holders[:min(len(holders), most)] {
 		lines = append(lines, fmt.Sprintf("Consumer %s at %s holds %d.", shown(c.ID), cmp.Or(c.Host, "an unknown address"), c.Leased))

@@ -348,6 +348,7 @@ func TestOneNode(t *testing.T) {
 			"users manage only themselves or their own tenant": testUserRights,
 			"the command line logs in in every way":            testCommands,
 			"a context keeps its secrets for its own server":   testContexts,
+			"the doctor tells each what they may see":          testDoctor,
 		} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
