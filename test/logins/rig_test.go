@@ -341,6 +341,7 @@ func TestOneNode(t *testing.T) {
 			"an unknown user looks like a wrong password":      testUnknownUsers,
 			"a guesser is slowed, and locks nobody out":        testGuessing,
 			"Kafka's tools set and describe passwords":         testSCRAMCredentials,
+			"a trace shows only what its caller may see":       testTraceRights,
 			"certificates are reloaded":                        testReload,
 			"a slow reader is waited for over TLS":             testSlowReader,
 			"bad OIDC tokens are refused":                      testOIDCRefusals,
