@@ -32,7 +32,7 @@ const visitor = (name, use, options) => it(name, async () => {
 
 /** @type {typeof visitor} */
 const admin = (name, use, options) => visitor(name, async (page, faults) => {
-  assert.ok((await page.request.post('/v1/session', { data: { user: 'admin', password } })).ok());
+  assert.ok((await page.request.post('/v1/session', { headers: { Origin: origin }, data: { user: 'admin', password } })).ok());
   await use(page, faults);
 }, options);
 
@@ -168,6 +168,9 @@ describe('the console', { concurrency: 3 }, () => {
     await page.goto('/#/dead-letters');
     await follow('jobs');
     await rowsAre(1, 'no such file');
+    await page.locator('main tbody tr').click();
+    await dialog.locator('.life tr', { hasText: /dead.*no such file/ }).waitFor();
+    await page.keyboard.press('Escape');
     await press('Redrive');
     await confirm('Preview');
     await see('1 dead letter would be given back');
@@ -268,6 +271,55 @@ describe('the console', { concurrency: 3 }, () => {
     await rowsAre(1, 'in news.today');
     await call('DELETE', '/users/acme%2Fann');
     await page.getByRole('heading', { name: 'Log in' }).waitFor();
+  });
+
+  admin('shows what the doctor finds, and leads to the cure', async (page) => {
+    const { see, press, confirm } = hands(page);
+    await call('POST', `${home}/queues`, { name: 'stuck' });
+    await call('PATCH', `${home}/queues/stuck`, { paused: true });
+    await publish('/queues/stuck', [{ value: 'waiting', timestamp: new Date(Date.now() - 3_600_000).toISOString() }]);
+    await page.goto('/#/health');
+    const finding = page.getByRole('article').filter({ hasText: 'stuck' });
+    await finding.getByText(/^millrace .*resume/).waitFor();
+    await finding.getByRole('link', { name: 'Open' }).click();
+    await press('Resume');
+    await confirm('Resume');
+    await see('Resumed stuck.');
+  });
+
+  admin('changes a policy, makes a role, explains a right and deletes a tenant', async (page) => {
+    const { dialog, see, press, confirm } = hands(page);
+    await call('POST', '/tenants', { name: 'globex' });
+    await page.goto('/#/tenants?q=globex');
+    await press('Policy');
+    await dialog.getByLabel('Policy').fill('retention.ms=60000');
+    await confirm('Preview');
+    await confirm('Change');
+    await see('retention.ms=60000');
+
+    await page.goto('/#/rights?tab=roles');
+    await press('Create role');
+    await dialog.locator('[name=name]').fill('globex/clerk');
+    await dialog.locator('[name=grants]').fill('allow read topic forms*\ndeny read topic forms.secret');
+    await confirm('Create');
+    await see('deny read topic forms.secret');
+    await call('POST', '/users', { name: 'globex/bot', roles: ['clerk'] });
+    await press('Check a right');
+    await dialog.locator('[name=user]').fill('globex/bot');
+    for (const [topic, verdict] of [['forms.tax', 'Allowed.'], ['forms.secret', 'Denied.']]) {
+      await dialog.locator('[name=name]').fill(topic);
+      await confirm('Check');
+      await dialog.getByText(verdict, { exact: true }).waitFor();
+    }
+    await page.keyboard.press('Escape');
+
+    await page.goto('/#/tenants?q=globex');
+    await press('Delete');
+    await see('1 user, 1 role');
+    await dialog.getByLabel('Type globex to confirm').fill('globex');
+    await confirm('Delete');
+    await see('Deleted globex.');
+    await assert.rejects(call('GET', '/users/globex%2Fbot'), /not_found/);
   });
 
   admin('sets and lifts a quota', async (page) => {

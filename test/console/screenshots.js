@@ -34,6 +34,8 @@ const views = {
   quotas: ['quotas'],
   empty: ['topics?ns=acme/staging'],
   missing: ['topics/no-such-topic'],
+  health: ['health?behind=5s'],
+  namespaces: ['topics', '.switcher'],
   cluster: ['cluster'],
   overview: [''],
 };
@@ -47,7 +49,7 @@ await Promise.all(Object.entries(looks).map(async ([look, options]) => {
   const { page, faults } = await openTab(browser, server.origin, { timezoneId: 'UTC', ...options });
   for (const [name, [place, ...clicks]] of Object.entries(views)) {
     await page.goto(`/#/${place}`);
-    for (const selector of clicks) await page.locator(selector).first().click();
+    for (const selector of clicks) await page.locator(selector).first().dispatchEvent('click');
     await page.locator('h1').waitFor();
     await page.locator('.loading').first().waitFor({ state: 'detached' });
     // A chart of lag fills only while it is watched.

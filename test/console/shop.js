@@ -63,6 +63,8 @@ export async function addTenants({ call }) {
   await call('POST', '/users', { name: 'acme/deploy', roles: ['admin'], password });
   await call('POST', '/users', { name: 'acme/reports', roles: ['reader@acme/staging'] });
   await call('POST', '/users/acme%2Freports/tokens', { note: 'nightly job', ttl: '720h' });
+  await call('POST', '/acls', { scope: 'acme/staging', subject: 'User:acme/reports', action: 'read', kind: 'topic', name: 'salaries', deny: true });
+  await call('POST', '/acls', { scope: 'acme', subject: 'Role:writer', host: '10.0.0.0/8', action: 'create', kind: 'topic', name: 'events.', prefix: true });
   await call('PATCH', '/quotas/tenant/acme', { set: { bytesIn: 10 << 20, topics: 500 } });
   await call('PATCH', '/quotas/namespace/public%2Fdefault', { set: { messagesIn: 5000, storage: 1 << 30, topics: 20 } });
 }

@@ -133,6 +133,12 @@ export function browser(topic) {
   input('Partition', 'partition', { type: 'number', min: 0, placeholder: 'all', value: choice('partition') }),
   h('button', 'button', 'Search'),
   toggle);
+  /** A change, such as a publish, has the search made again. */
+  function changed() {
+    if (!shown.isConnected) removeEventListener('refresh', changed);
+    else if (!tail) run();
+  }
+  addEventListener('refresh', changed);
   drawToggle();
   run();
   return h('section', 'card', controls, shown);

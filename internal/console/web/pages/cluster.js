@@ -14,7 +14,7 @@ const toneOf = (state) => /** @type {const} */ ({ healthy: 'good', degraded: 'wa
  * @param {Api.Status} status
  * @param {import('../lib/dom.js').Content} [more]
  */
-export const health = (status, more) => notice(toneOf(status.state), h('b', '', `${capital(status.state.replace('_', ' '))}. `), status.summary, ' ', more);
+export const standingNotice = (status, more) => notice(toneOf(status.state), h('b', '', `${capital(status.state.replace('_', ' '))}. `), status.summary, ' ', more);
 
 /** @param {Api.Node} node */
 function nodeState(node) {
@@ -55,7 +55,7 @@ const remove = ({ id }) => ask({
 function standing(status) {
   const { nodes, shards, metadata, data, repair } = status;
   return [
-    health(status),
+    standingNotice(status),
     ...status.findings.map((f) => notice(toneOf(f.state), f.text, f.next && h('p', 'muted', f.next))),
     stats([
       ['Nodes up', `${nodes.filter((n) => n.up).length} of ${nodes.length}`, `seen from node ${status.nodeId}`],
@@ -80,7 +80,7 @@ function standing(status) {
 export function cluster() {
   const charts = trafficCharts();
   const grid = h('div', { class: 'charts three', hidden: true }, charts.elements);
-  return page({ title: 'Cluster', about: 'Its health, its nodes, and the traffic of all namespaces.' }, live(async () => {
+  return page({ title: 'Cluster', about: 'Its state, its nodes, and the traffic of all namespaces.' }, live(async () => {
     /** @type {Api.Status} */
     const status = await get('/status');
     // The status must not wait for a dead node's traffic.

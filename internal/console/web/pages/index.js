@@ -5,6 +5,7 @@ import { cluster } from './cluster.js';
 import { deadLetterCounts } from './dead-letters.js';
 import { flow } from './flow.js';
 import { group } from './group.js';
+import { health } from './health.js';
 import { overview } from './overview.js';
 import { queues } from './queues.js';
 import { quotas } from './quotas.js';
@@ -37,6 +38,7 @@ export const pages = [
   { path: 'subscriptions/:topic/:name', title: 'Subscriptions', show: subscription },
   { path: 'dead-letters', title: 'Dead letters', show: deadLetterCounts, menu: { group: 'Messaging', icon: 'dead', key: 'd' } },
   { path: 'flow', title: 'Flow', show: flow, menu: { group: 'Messaging', icon: 'flow', key: 'f' } },
+  { path: 'health', title: 'Health', show: health, menu: { group: 'Administration', icon: 'health', key: 'h' } },
   { path: 'cluster', title: 'Cluster', show: cluster, menu: { group: 'Administration', icon: 'nodes', key: 'c', clusterWide: true } },
   { path: 'tenants', title: 'Tenants', show: tenants, menu: { group: 'Administration', icon: 'tenants', key: 'e' } },
   { path: 'users', title: 'Users', show: users, menu: { group: 'Administration', icon: 'users', key: 'u' } },

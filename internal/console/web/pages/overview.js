@@ -7,7 +7,7 @@ import { live } from '../ui/live.js';
 import { card, empty, notice, page, stats } from '../ui/parts.js';
 import { named, table } from '../ui/table.js';
 import { trafficCharts } from '../ui/traffic.js';
-import { health } from './cluster.js';
+import { standingNotice } from './cluster.js';
 import { stateBadge, subscriptionLink } from './subscriptions.js';
 
 /** Lag costs a question to every partition, so only so many subscriptions are watched. */
@@ -54,7 +54,7 @@ export function overview() {
   const cluster = live(async () => {
     /** @type {Api.Status | undefined} */
     const status = await getIfAllowed('/status');
-    return status && health(status, h('a', { href: link`cluster` }, `${status.nodes.filter((n) => n.up).length} of ${status.nodes.length} nodes up`));
+    return status && standingNotice(status, h('a', { href: link`cluster` }, `${status.nodes.filter((n) => n.up).length} of ${status.nodes.length} nodes up`));
   });
   return page({ title: 'Overview', about: `What is happening in ${namespace()}.` }, cluster, figures, grid, behind);
 }

@@ -34,8 +34,8 @@ export const textarea = (label, name, { hint, value, ...attributes } = {}) => la
  * @param {Options} [options]
  */
 export function select(label, name, choices, { hint, value: chosen, ...attributes } = {}) {
-  const pairs = Array.isArray(choices) ? choices.map((c) => [c, c]) : Object.entries(choices);
-  return labelled(label, h('select', { name, ...attributes }, pairs.map(([value, text]) => h('option', { value, selected: value === chosen }, text))), hint);
+  const options = Array.isArray(choices) ? choices.map((c) => [c, c]) : Object.entries(choices);
+  return labelled(label, h('select', { name, ...attributes }, options.map(([value, text]) => h('option', { value, selected: value === chosen }, text))), hint);
 }
 
 /** @param {Content[]} fields are put side by side */

@@ -59,8 +59,9 @@ export const notice = (tone, ...content) => h('div', { class: `notice ${tone}`, 
  * @param {string} title
  * @param {string} advice
  * @param {Content} [next]
+ * @param {import('./icons.js').Icon} [picture]
  */
-export const empty = (title, advice, next) => h('div', 'empty', icon('queues'), h('h3', '', title), h('p', 'muted', advice), next);
+export const empty = (title, advice, next, picture = 'queues') => h('div', 'empty', icon(picture), h('h3', '', title), h('p', 'muted', advice), next);
 
 /** @param {string} text */
 export const command = (text) => h('code', 'command', text);
