@@ -6,7 +6,7 @@ import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { after, describe, it } from 'node:test';
 import { logIn, openTab, startBrowser } from './browser.js';
-import { home, password, startServer } from './server.js';
+import { home, password, startCluster, startServer } from './server.js';
 
 /** @typedef {import('playwright-core').Page} Page */
 
@@ -394,13 +394,26 @@ describe('the console', { concurrency: 3 }, () => {
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 390);
   }, { viewport: { width: 390, height: 800 } });
 
-  visitor('needs no login if the server does not, and says when the node is gone', async () => {
-    const open = await startServer();
-    const { page, faults } = await openTab(browser, open.origin);
+  it('needs no login if the cluster does not, and follows it as its nodes die', async (t) => {
+    const nodes = await startCluster();
+    t.after(() => Promise.all(nodes.map((node) => node.stop())));
+    const { page, faults } = await openTab(browser, nodes[0].origin);
+    const { see, follow } = hands(page);
     await page.goto('/#/topics');
-    await hands(page).see('No topics yet');
-    await open.stop();
-    await hands(page).see('The node does not answer');
+    await see('No topics yet');
+    await follow('Cluster');
+    await see('3 of 3');
+    await nodes[2].stop();
+    await see('down for');
+    await follow('Health');
+    await page.getByRole('article').getByRole('link', { name: 'Open' }).first().click();
+    await see('down for');
+    await nodes[1].stop();
+    await page.reload();
+    await page.locator('.stats').getByText('No quorum').waitFor();
+    if (process.env.SHOT) await page.screenshot({ path: process.env.SHOT });
+    await nodes[0].stop();
+    await see('The node does not answer');
     await page.context().close();
     assert.deepEqual(faults, []);
   });

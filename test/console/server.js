@@ -3,6 +3,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -53,6 +54,15 @@ export async function startServer(flags = [], peer = '0') {
     return response.json();
   }
   return { origin, kafka, call, stop: () => (discard(), exited) };
+}
+
+/** Starts three nodes that form a cluster. */
+export async function startCluster() {
+  const spare = [1, 2, 3].map(() => createServer().listen(0, '127.0.0.1'));
+  await Promise.all(spare.map((s) => once(s, 'listening')));
+  const peers = spare.map((s) => `127.0.0.1:${/** @type {import('node:net').AddressInfo} */ (s.address()).port}`);
+  await Promise.all(spare.map((s) => once(s.close(), 'close')));
+  return Promise.all(peers.map((peer) => startServer(['--cluster', peers.join(',')], peer)));
 }
 
 /** @typedef {Awaited<ReturnType<typeof startServer>>} Server */

@@ -14,7 +14,7 @@ const toneOf = (state) => /** @type {const} */ ({ healthy: 'good', degraded: 'wa
  * @param {Api.Status} status
  * @param {import('../lib/dom.js').Content} [more]
  */
-export const standingNotice = (status, more) => notice(toneOf(status.state), h('b', '', `${capital(status.state.replace('_', ' '))}. `), status.summary, ' ', more);
+export const standingNotice = (status, more) => notice(toneOf(status.state), h('b', '', `Cluster: ${status.state.replace('_', ' ')}. `), status.summary, ' ', more);
 
 /** @param {Api.Node} node */
 function nodeState(node) {

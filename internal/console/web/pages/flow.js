@@ -5,7 +5,7 @@ import { compact, count, rate } from '../lib/format.js';
 import { link, ns } from '../lib/router.js';
 import { graph } from '../ui/graph.js';
 import { live } from '../ui/live.js';
-import { card, command, empty, notice, page } from '../ui/parts.js';
+import { card, commandHere, empty, notice, page } from '../ui/parts.js';
 import { totalRate } from '../ui/traffic.js';
 import { identify } from './subscriptions.js';
 
@@ -87,7 +87,7 @@ export const flowGraph = (topic) => live(async () => {
   const [flows, listed] = await Promise.all([get(ns`/flows`, { topic }), getIfAllowed(ns`/subscriptions`, { topic, limit: 200 })]);
   const subscriptions = listed?.subscriptions ?? [];
   const lines = linesOf(flows, subscriptions, await matcher(subscriptions), topic);
-  if (lines.length === 0) return card('', empty('Nothing is flowing', 'Producers and consumers appear here within seconds of their first message.', command(`echo hello | millrace produce ${topic ?? 'greetings'}`)));
+  if (lines.length === 0) return card('', empty('Nothing is flowing', 'Producers and consumers appear here within seconds of their first message.', commandHere(`echo hello | millrace produce ${topic ?? 'greetings'}`)));
   return [
     card('', graph(['Producers', 'Topics', 'Consumers'], lines.slice(0, maxLines))),
     lines.length > maxLines && notice('info', `These are the busiest ${maxLines} of ${count(lines.length)} flows. Each topic’s page has its own.`),

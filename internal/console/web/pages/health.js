@@ -49,9 +49,11 @@ function report({ findings, examined, notExamined }) {
   ];
 }
 
+const diagnose = async () => report(await get('/doctor', { behind: choice('behind') }));
+
 export function health() {
   const shown = h('div', '');
-  const examine = () => shown.replaceChildren(live(async () => report(await get('/doctor', { behind: choice('behind') })), everyMillis));
+  const examine = () => shown.replaceChildren(live(diagnose, everyMillis, 'Examining. Whoever is behind is watched for a few seconds.'));
   const controls = form('toolbar plain', ({ behind }) => {
     remember({ behind });
     examine();
@@ -64,5 +66,5 @@ export function health() {
     const status = await getIfAllowed('/status');
     return status && standingNotice(status, h('a', { href: '#/cluster' }, 'See the nodes'));
   });
-  return page({ title: 'Health', about: 'What is wrong in all that you may see, why, and what to do about it.', actions: controls }, cluster, shown);
+  return page({ title: 'Health', about: 'What is wrong in all that you may see, why, and what to do about it.', actions: controls }, h('div', 'stack', cluster, shown));
 }

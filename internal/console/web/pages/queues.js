@@ -3,7 +3,7 @@ import { count, seconds } from '../lib/format.js';
 import { go, link, ns } from '../lib/router.js';
 import { ask } from '../ui/dialog.js';
 import { listing } from '../ui/listing.js';
-import { badge, button, command, empty, page } from '../ui/parts.js';
+import { badge, button, commandHere, empty, page } from '../ui/parts.js';
 import { named } from '../ui/table.js';
 import { termsFields, termsFrom } from './terms.js';
 import { topicFields, topicFrom } from './topics.js';
@@ -42,5 +42,5 @@ export const queues = () => page({ title: 'Queues', actions: button('Create queu
     ['Delayed', (q) => count(q.delayed), 'number minor'],
     ['Oldest', (q) => (q.backlog ? seconds(q.lagSeconds) : '–'), 'number'],
   ],
-  none: () => empty('No queues yet', 'A queue gives each message to one worker, until it is acknowledged.', command('millrace queue create jobs')),
+  none: () => empty('No queues yet', 'A queue gives each message to one worker, until it is acknowledged.', commandHere('millrace queue create jobs')),
 }));

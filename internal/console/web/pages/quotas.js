@@ -83,8 +83,8 @@ export const quotas = () => page({ title: 'Quotas', about: 'What a tenant, a nam
   label: 'Search, as in tenant/acme',
   load,
   columns: [
-    ['For', (q) => [h('span', 'name', q.name), ' ', badge(q.scope)], 'wrap'],
-    ['Use', usage],
+    ['For', (q) => [h('span', 'name', q.name), ' ', badge(q.scope)], 'key'],
+    ['Use', usage, 'long'],
     ['', (q) => [button('Change', () => set(q), { kind: 'small' }), button('Remove', () => remove(q), { kind: 'small danger' })], 'buttons'],
   ],
   none: () => empty('No quotas', 'Nothing is limited. A quota keeps one tenant or client from crowding out the rest.'),

@@ -121,7 +121,7 @@ const roles = () => listing({
   },
   columns: [
     ['Name', (r) => h('span', 'name', r.name), 'key'],
-    ['Grants', (r) => h('div', 'chips', r.grants.map((g) => (g.deny ? badge(`deny ${wording(g)}`, 'bad') : badge(wording(g))))), 'wrap'],
+    ['Grants', (r) => h('div', 'chips', r.grants.map((g) => (g.deny ? badge(`deny ${wording(g)}`, 'bad') : badge(wording(g))))), 'long'],
     ['', (r) => (r.builtIn ? h('span', 'muted', 'built in') : [button('Change', () => editRole(r), { kind: 'small' }), button('Delete', () => removeRole(r), { kind: 'small danger' })]), 'buttons'],
   ],
   none: () => empty('No roles', 'There is none that you may see.'),

@@ -17,7 +17,7 @@ import { table } from '../ui/table.js';
 function meaning({ name, value }) {
   const n = Number(value);
   const format = { ms: () => seconds(n / 1000), bytes: () => bytes(n) }[name.split('.').at(-1) ?? ''];
-  return [h('span', 'mono', value), ' ', format && n !== 0 && h('span', 'muted', n < 0 || n >= 2 ** 62 ? 'no limit' : format())];
+  return [h('span', 'mono', value), ' ', format && n !== 0 && badge(n < 0 || n >= 2 ** 62 ? 'no limit' : format())];
 }
 
 /**

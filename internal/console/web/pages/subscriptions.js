@@ -7,7 +7,7 @@ import { ask } from '../ui/dialog.js';
 import { input, row, select } from '../ui/fields.js';
 import { listing } from '../ui/listing.js';
 import { live } from '../ui/live.js';
-import { badge, button, card, command, empty, notice, page } from '../ui/parts.js';
+import { badge, button, card, commandHere, empty, notice, page } from '../ui/parts.js';
 import { named, table } from '../ui/table.js';
 import { termsFields, termsFrom } from './terms.js';
 
@@ -18,7 +18,8 @@ import { termsFields, termsFrom } from './terms.js';
 export function identify({ name, topic }) {
   if (!topic) return { label: name, href: link`subscriptions/${name}` };
   const queue = name === 'queue' && topic.startsWith('queue.') && topic.slice('queue.'.length);
-  return queue ? { label: queue, href: link`queues/${queue}` } : { label: name, href: link`subscriptions/${topic}/${name}` };
+  const label = name === 'queue' ? topic : name; // as for the queue that holds dead letters
+  return queue ? { label: queue, href: link`queues/${queue}` } : { label, href: link`subscriptions/${topic}/${name}` };
 }
 
 /** @param {Api.Subscription} s */
@@ -77,7 +78,7 @@ export const subscriptions = () => page({
   label: 'Search by the start of a name',
   load,
   columns,
-  none: () => empty('No subscriptions yet', 'A Kafka group appears when its first consumer joins.', command('millrace sub create workers --topic greetings')),
+  none: () => empty('No subscriptions yet', 'A Kafka group appears when its first consumer joins.', commandHere('millrace sub create workers --topic greetings')),
 }));
 
 /** @param {string} topic */

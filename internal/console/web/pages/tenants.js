@@ -94,9 +94,9 @@ const list = (kind) => listing({
     return { rows: 'tenants' in found ? found.tenants : found.namespaces, next: found.next };
   },
   columns: [
-    ['Name', (s) => [named(s.name, address(s)), ' ', s.deleting && badge('partly deleted', 'warn')], 'key'],
+    ['Name', (s) => [named(s.name, address(s)), ' ', s.deleting && badge('partly deleted', 'warn')], 'fill'],
     ['Topics', (s) => count(s.topics ?? -1), 'number'],
-    ['Policy', (s) => lines(s.policy).join(', ') || '–', 'mono fill minor'],
+    ['Policy', (s) => lines(s.policy).join(', ') || '–', 'mono key minor'],
     ['', (s) => [button('Policy', () => changePolicy(s), { kind: 'small' }), button('Delete', () => remove(s), { kind: 'small danger' })], 'buttons'],
   ],
   none: () => empty(`No ${kind}s`, 'There is none that you may see.'),

@@ -15,6 +15,9 @@ import { settings } from './settings.js';
 import { topicSubscriptions } from './subscriptions.js';
 import { extent } from './topics.js';
 
+/** A wider topic's size is not asked for every few seconds. */
+const maxPartitionsWatched = 4096;
+
 /**
  * @param {string} name
  * @returns {Promise<Api.Partition[]>}
@@ -96,9 +99,9 @@ const partitions = (name) => live(async () => {
 
 /** @param {string} name */
 const figures = (name) => live(async () => {
-  /** @type {[Api.Topic, Api.Partition[], Api.Flows | undefined]} */
-  const [about, all, flows] = await Promise.all([get(ns`/topics/${name}`), partitionsOf(name), getIfAllowed(ns`/flows`, { topic: name })]);
-  const size = extent(all);
+  /** @type {[Api.Topic, Api.Flows | undefined]} */
+  const [about, flows] = await Promise.all([get(ns`/topics/${name}`), getIfAllowed(ns`/flows`, { topic: name })]);
+  const size = extent(about.partitions > maxPartitionsWatched ? undefined : await partitionsOf(name));
   return stats([
     ['Messages', count(size.messages), bytes(size.bytes)],
     ['Published', rate(totalRate(flows?.producers ?? [])), plural(flows?.producers.length ?? 0, 'producer')],

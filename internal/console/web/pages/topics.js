@@ -4,7 +4,7 @@ import { go, link, ns } from '../lib/router.js';
 import { ask } from '../ui/dialog.js';
 import { input, optionalNumber, pairs, row, textarea } from '../ui/fields.js';
 import { listing } from '../ui/listing.js';
-import { badge, button, command, empty, page } from '../ui/parts.js';
+import { badge, button, commandHere, empty, page } from '../ui/parts.js';
 import { named } from '../ui/table.js';
 import { totalRate } from '../ui/traffic.js';
 
@@ -72,5 +72,5 @@ export const topics = () => page({ title: 'Topics', actions: button('Create topi
     ['In', (r) => (r.published ? rate(r.published) : '–'), 'number'],
     ['Out', (r) => (r.delivered ? rate(r.delivered) : '–'), 'number minor'],
   ],
-  none: () => empty('No topics yet', 'Create one here, or publish to it from any Kafka client or a terminal.', command('echo hello | millrace produce greetings')),
+  none: () => empty('No topics yet', 'Create one here, or publish to it from any Kafka client or a terminal.', commandHere('echo hello | millrace produce greetings')),
 }));

@@ -36,7 +36,7 @@ export function chart(title, { names, format, least, base = 1000 }) {
 
   function draw() {
     const end = points.at(-1)?.at ?? Date.now();
-    const shown = Math.min(spanMillis, Math.max(60_000, end - (points[0]?.at ?? end)));
+    const shown = Math.min(spanMillis, Math.max(20_000, end - (points[0]?.at ?? end)));
     const recent = points.filter((p) => p.at >= end - shown);
     const top = ceiling(Math.max(least, ...recent.flatMap((p) => p.values.map((v) => v ?? 0))), base);
     const x = (/** @type {Point} */ p) => (width * (1 - (end - p.at) / shown)).toFixed(1);

@@ -15,6 +15,7 @@ import { button, explain, notice } from './parts.js';
  * @param {'' | 'drawer'} [kind]
  */
 export function dialog(title, content, kind = '') {
+  /** @type {HTMLDialogElement} */
   const element = h('dialog', { class: kind, 'aria-label': title, onclose: () => element.remove() });
   element.append(h('header', '', h('h2', '', title), button('Close', () => element.close(), { kind: 'bare', icon: 'close' })), h('div', 'body', content));
   document.body.append(element);

@@ -15,18 +15,18 @@ function moveAmongRows(step) {
   if (next instanceof HTMLElement) next.focus();
 }
 
-/** @type {Record<string, [meaning: string, act: () => unknown]>} */
-const keys = {
+/** @type {Map<string, [meaning: string, act: () => unknown]>} */
+const keys = new Map(Object.entries({
   '/': ['Search or filter', () => /** @type {HTMLElement | null} */ (document.querySelector('main .search input'))?.focus()],
   j: ['Next row', () => moveAmongRows(1)],
   k: ['Previous row', () => moveAmongRows(-1)],
   n: ['Switch namespace', () => switchNamespace()],
   t: ['Switch between light and dark', switchTheme],
   '?': ['Show these keys', showKeys],
-};
+}));
 
 export function showKeys() {
-  const all = [...Object.entries(keys).map(([key, [meaning]]) => [key, meaning]), ...menu().map((page) => [`g ${page.menu.key}`, page.title])];
+  const all = [...[...keys].map(([key, [meaning]]) => [key, meaning]), ...menu().map((page) => [`g ${page.menu.key}`, page.title])];
   dialog('Keyboard shortcuts', h('dl', 'facts', all.map(([key, meaning]) => [h('dt', '', key.split(' ').map((k) => h('kbd', '', k))), h('dd', '', meaning)])));
 }
 
@@ -36,7 +36,7 @@ export function listenForKeys() {
     const typing = event.target instanceof Element && event.target.closest('input, select, textarea');
     if (typing || event.ctrlKey || event.metaKey || event.altKey || document.querySelector('dialog, .login')) return;
     const page = last === 'g' ? menu().find((p) => p.menu.key === event.key) : undefined;
-    const act = page ? () => go(link`${page.path}`) : keys[event.key]?.[1];
+    const act = page ? () => go(link`${page.path}`) : keys.get(event.key)?.[1];
     last = event.key;
     if (act) event.preventDefault();
     act?.();

@@ -14,7 +14,7 @@ const tones = { acknowledged: 'good', leased: 'info', 'in-transaction': 'info', 
 /** @param {Api.Fate} fate */
 function detail({ reason, consumer, client, host, until, deadLetter: letter }) {
   const text = [reason, [client ?? consumer, host].filter(Boolean).join(' at '), until && `until ${time(until).slice(0, 19)}`].filter(Boolean).join('; ');
-  return [text, ' ', letter && h('a', { href: link`topics/${letter.topic}?start=offset&partition=${letter.partition}&offset=${letter.offset}` }, 'See the dead letter')];
+  return [text, letter && [' ', h('a', { href: link`topics/${letter.topic}?start=offset&partition=${letter.partition}&offset=${letter.offset}` }, 'See the dead letter')]].flat();
 }
 
 /**
@@ -31,7 +31,7 @@ export const life = (topic, { partition, offset }) => h('section', 'payload life
       ['Subscription', (f) => h('span', 'name', f.name), 'key'],
       ['State', (f) => badge(f.state, tones[f.state])],
       ['Deliveries', (f) => f.deliveries ?? '–', 'number minor'],
-      ['Detail', detail, 'wrap'],
+      ['Detail', detail, 'long'],
     ], h('p', 'muted', 'No subscription or group reads this topic.')),
     trace.traceId && h('p', '', h('span', 'muted', 'Trace id '), h('code', '', trace.traceId)),
   ];

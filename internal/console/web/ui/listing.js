@@ -11,6 +11,29 @@ import { table } from './table.js';
 /** @import { Content } from '../lib/dom.js' */
 
 const pageSize = 25;
+/** One call searches 100,000 topics, so this many fill a page from among a million. */
+const maxCalls = 12;
+
+/**
+ * @template Row
+ * @typedef {(search: string, page: {after: string, limit: number}) => Promise<{rows: Row[], next?: string, total?: number}>} Loader
+ */
+
+/**
+ * The server bounds the work of each call, so its pages may be short, or empty, long before the end.
+ * @template Row
+ * @param {Loader<Row>} load
+ * @param {string} search
+ * @param {string} after
+ */
+async function fillPage(load, search, after) {
+  let page = await load(search, { after, limit: pageSize });
+  for (let calls = 1; calls < maxCalls && page.next && page.rows.length < pageSize; calls++) {
+    const more = await load(search, { after: page.next, limit: pageSize - page.rows.length });
+    page = { ...more, rows: [...page.rows, ...more.rows] };
+  }
+  return page;
+}
 
 /**
  * @param {string} label
@@ -31,7 +54,7 @@ export function searchBox(label, value, changed) {
  * @template Row
  * @param {object} list
  * @param {string} list.label says what the search box matches
- * @param {(search: string, page: {after: string, limit: number}) => Promise<{rows: Row[], next?: string, total?: number}>} list.load
+ * @param {Loader<Row>} list.load
  * @param {import('./table.js').Column<Row>[]} list.columns
  * @param {() => Content} list.none stands in for an empty list
  */
@@ -51,7 +74,7 @@ export function listing({ label, load, columns, none }) {
   });
   const results = live(async () => {
     const [searched, pages] = [search, starts];
-    const { rows, next, total } = await load(searched, { after: pages.at(-1) ?? '', limit: pageSize });
+    const { rows, next, total } = await fillPage(load, searched, pages.at(-1) ?? '');
     if (rows.length === 0 && !next && pages.length === 1) return searched ? empty('Nothing matches', `No name fits “${searched}”.`) : none();
     const pager = h('footer', '',
       h('span', 'muted', `Page ${pages.length}`, total !== undefined && ` · ${count(total)} in all`),

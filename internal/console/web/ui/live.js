@@ -29,10 +29,11 @@ export async function repeat(element, everyMillis, step) {
  * Shows what draw returns, again and again. A passing failure leaves the last drawing, under a warning.
  * A drawing is merged into the last (see update), so it must hold no field and no other live part.
  * @param {() => Promise<import('../lib/dom.js').Content>} draw
+ * @param {string} [patience] says why the first drawing may be slow
  */
-export function live(draw, everyMillis = 3000) {
+export function live(draw, everyMillis = 3000, patience = '') {
   const warning = h('div', '');
-  const content = h('div', 'stack', h('div', { class: 'loading', role: 'progressbar', 'aria-label': 'Loading' }));
+  const content = h('div', 'stack', h('div', { class: 'loading', role: 'progressbar', 'aria-label': 'Loading' }, patience));
   const element = h('div', 'live', warning, content);
   let drawn = false;
   void repeat(element, everyMillis, async () => {

@@ -26,7 +26,7 @@ export function showMessage(m, { topic, more = [] }) {
   ]);
   const headers = m.headers && h('section', 'payload', h('header', '', h('h3', '', 'Headers')),
     table(m.headers, [['Name', (header) => brief(header.name), 'mono wrap'], ['Value', (header) => brief(header.value), 'mono wrap']]));
-  dialog(`Partition ${m.partition}, offset ${m.offset}`, h('div', 'stack', about, life(topic, m), payload('Key', m.key, m.keyBytes), payload('Value', m.value, m.valueBytes), headers), 'drawer');
+  dialog(`Partition ${m.partition}, offset ${m.offset}`, h('div', 'stack', about, payload('Key', m.key, m.keyBytes), payload('Value', m.value, m.valueBytes), headers, life(topic, m)), 'drawer');
 }
 
 /**

@@ -3,7 +3,7 @@
 import { ApiError, queryString } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { capital } from '../lib/format.js';
-import { choice, here } from '../lib/router.js';
+import { choice, here, namespace } from '../lib/router.js';
 import { icon } from './icons.js';
 
 /** @import { Content } from '../lib/dom.js' */
@@ -65,6 +65,9 @@ export const empty = (title, advice, next, picture = 'queues') => h('div', 'empt
 
 /** @param {string} text */
 export const command = (text) => h('code', 'command', text);
+
+/** @param {string} text is a command that acts in a namespace, and is given the one shown */
+export const commandHere = (text) => command(namespace() === 'public/default' ? text : `${text} -N ${namespace()}`);
 
 /** @param {unknown} error */
 export const explain = (error) => capital(error instanceof Error ? error.message : String(error));

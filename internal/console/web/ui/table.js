@@ -4,7 +4,7 @@ import { count } from '../lib/format.js';
 /** @import { Content } from '../lib/dom.js' */
 /**
  * A heading, a row's cell, and any of the classes `number`, `mono`, `fill` (takes the spare width, on
- * one line), `wrap`, `minor` (left out on a narrow screen) and `buttons`.
+ * one line), `wrap`, `long` (wraps, and has its own line on a narrow screen), `minor` (left out on a narrow screen) and `buttons`.
  * @template Row
  * @typedef {[heading: string, cell: (row: Row) => Content, classes?: string]} Column
  */
@@ -26,7 +26,7 @@ function openRow({ target }) {
  * @template Row
  * @param {Row[]} rows
  * @param {Column<Row>[]} columns
- * @param {Content} [none] stands in for a table with no rows
+ * @param {Node | string} [none] stands in for a table with no rows
  */
 export function table(rows, columns, none) {
   if (rows.length === 0 && none) return none;
