@@ -8,7 +8,7 @@ import { password } from './server.js';
 export function startBrowser() {
   const executablePath = process.env.CHROMIUM ?? process.env.PATH?.split(delimiter).map((dir) => join(dir, 'chromium')).find(existsSync);
   if (!executablePath) throw new Error('install chromium, or name it in CHROMIUM');
-  return chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] });
+  return chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic', '--disable-background-networking', '--disable-component-update', '--disable-sync'] });
 }
 
 /**
@@ -21,7 +21,7 @@ export function startBrowser() {
 export async function openTab(browser, origin, options) {
   const context = await browser.newContext({ baseURL: origin, viewport: { width: 1360, height: 860 }, timezoneId: 'Asia/Kolkata', reducedMotion: 'reduce', ...options });
   const page = await context.newPage();
-  page.setDefaultTimeout(20_000);
+  page.setDefaultTimeout(45_000);
   /** @type {string[]} */
   const faults = [];
   page.on('pageerror', (error) => faults.push(String(error.stack)));

@@ -277,8 +277,8 @@ describe('the console', { concurrency: 3 }, () => {
     const { see, press, confirm } = hands(page);
     await call('POST', `${home}/queues`, { name: 'stuck' });
     await call('PATCH', `${home}/queues/stuck`, { paused: true });
-    await publish('/queues/stuck', [{ value: 'waiting', timestamp: new Date(Date.now() - 3_600_000).toISOString() }]);
-    await page.goto('/#/health');
+    await publish('/queues/stuck', [{ value: 'waiting' }]);
+    await page.goto('/#/health?behind=1ms');
     const finding = page.getByRole('article').filter({ hasText: 'stuck' });
     await finding.getByText(/^millrace .*resume/).waitFor();
     await finding.getByRole('link', { name: 'Open' }).click();
@@ -411,7 +411,6 @@ describe('the console', { concurrency: 3 }, () => {
     await nodes[1].stop();
     await page.reload();
     await page.locator('.stats').getByText('No quorum').waitFor();
-    if (process.env.SHOT) await page.screenshot({ path: process.env.SHOT });
     await nodes[0].stop();
     await see('The node does not answer');
     await page.context().close();

@@ -1,7 +1,7 @@
-// Prints the API's types, from a real server's OpenAPI document, so that the pages are checked against
-// what it sends.
+// Prints the API's types, from the OpenAPI document on standard input, so that the pages are checked
+// against what the server sends.
 
-import { startServer } from './server.js';
+import { text } from 'node:stream/consumers';
 
 /**
  * @param {any} schema
@@ -17,8 +17,6 @@ function typeOf(schema) {
   return `{ ${fields.join('; ')} }`;
 }
 
-const server = await startServer();
-const { components } = await server.call('GET', '/openapi.json');
-await server.stop();
+const { components } = JSON.parse(await text(process.stdin));
 const types = Object.entries(components.schemas).map(([name, schema]) => `  type ${name} = ${typeOf(schema)};\n`);
 console.log(`declare namespace Api {\n  type Bytes = string | { base64: string } | null;\n${types.join('')}}`);
