@@ -33,7 +33,7 @@ linters:
       # from internal/; a test may wire up whatever it needs.
       rules:
         base:
-          files: ["**/internal/memory/**", "**/internal/record/**", "**/internal/partition/**", "**/internal/rpc/**", "**/internal/meta/**", "**/internal/version/**", "**/internal/words/**", "**/internal/disk/**", "**/internal/clock/**", "**/internal/message/**", "**/internal/selector/**", "**/internal/expr/**", "**/internal/access/**", "**/internal/secret/**", "**/internal/envelope/**", "**/internal/certs/**", "!$test"]
+          files: ["**/internal/memory/**", "**/internal/record/**", "**/internal/partition/**", "**/internal/rpc/**", "**/internal/meta/**", "**/internal/version/**", "**/internal/words/**", "**/internal/disk/**", "**/internal/clock/**", "**/internal/message/**", "**/internal/selector/**", "**/internal/expr/**", "**/internal/access/**", "**/internal/secret/**", "**/internal/envelope/**", "**/internal/certs/**", "**/internal/traffic/**", "**/internal/console/**", "!$test"]
           list-mode: lax
           deny: &internal [{pkg: github.com/millrace-io/millrace/internal, desc: not a layer below this one}]
           allow:

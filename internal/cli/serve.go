@@ -77,6 +77,9 @@ func (a *app) serve(ctx context.Context, settings config.Config) error {
 			advice = fmt.Sprintf("In another terminal, try:\n\n  millrace context create mine --server %s%s\n\n",
 				n.URL(config.HTTP, address), wordIf(settings.Auth, " --user "+login.FirstUser))
 		}
+		if address, open := n.Advertised()[config.HTTP]; open {
+			advice = fmt.Sprintf("Open %s in a browser for the console.\n\n%s", n.URL(config.HTTP, address), advice)
+		}
 		fmt.Fprintf(a.stderr, "Millrace %s is ready as node %d, with its data in %s\n\n%s%s",
 			version.String(), n.ID(), n.DataDir(), listAddresses(n, n.Advertised()), advice)
 	}
