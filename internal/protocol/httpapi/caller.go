@@ -20,7 +20,9 @@ func (s *server) admit(ctx context.Context, who *login.Login, r *http.Request) (
 		return s.Broker.As(principal, ""), nil
 	}
 	caller := s.Broker.As(principal, r.PathValue("tenant")+"/"+r.PathValue("namespace"))
-	caller.Introduce("http", product(r))
+	if s.Broker != nil {
+		caller.Introduce("http", product(r))
+	}
 	return caller, caller.Enter(ctx)
 }
 
