@@ -119,7 +119,7 @@ func (l *Lookup) TopicByID(ctx context.Context, id partition.TopicID) (*catalog.
 		}
 		topic = l.broker.config.Catalog.TopicByID(id)
 	}
-	if topic == nil || !within(l.caller.namespace, topic) {
+	if topic == nil || !l.caller.isHere(topic) {
 		return nil, ErrUnknownTopic
 	}
 	if err := l.caller.checkTopic(l.action, id); err != nil {

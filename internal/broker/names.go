@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/millrace-io/millrace/internal/access"
 	"github.com/millrace-io/millrace/internal/catalog"
 )
 
@@ -55,8 +56,11 @@ func fullName(namespace, name string) (string, error) {
 // ShortName returns a topic's name within its namespace.
 func ShortName(topic *catalog.Topic) string { return topic.ShortName() }
 
-func within(namespace string, topic *catalog.Topic) bool {
-	return topic.Internal() || namespaceOf(topic) == namespace
+// isHere reports whether a topic that was found by its id is in the caller's namespace.
+// None is for a user whom a listener has put in another tenant's, or the ids would
+// tell that user what exists there.
+func (c *Caller) isHere(topic *catalog.Topic) bool {
+	return topic.Internal() || namespaceOf(topic) == c.namespace && access.Within(c.namespace, c.principal.Tenant)
 }
 
 func namespaceOf(topic *catalog.Topic) string {

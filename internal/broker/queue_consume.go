@@ -277,7 +277,7 @@ func (q Queues) Acknowledge(ctx context.Context, id partition.ID, s queue.Settle
 
 // Leave is queue.Engine's. It only gives messages back, so it outlasts the right to them.
 func (q Queues) Leave(ctx context.Context, id partition.ID, sub catalog.SubscriptionID, consumer string) error {
-	if topic := q.broker.config.Catalog.TopicByID(id.Topic); topic == nil || !within(q.caller.namespace, topic) {
+	if topic := q.broker.config.Catalog.TopicByID(id.Topic); topic == nil || !q.caller.isHere(topic) {
 		return queue.ErrNotFound
 	}
 	return q.engine.Leave(ctx, id, sub, consumer)

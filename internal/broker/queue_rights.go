@@ -48,7 +48,7 @@ func (q Queues) checkSub(n need, s *catalog.Subscription) error {
 		return nil
 	}
 	topic := q.broker.config.Catalog.TopicByID(s.Topic)
-	if topic == nil || !within(q.caller.namespace, topic) {
+	if topic == nil || !q.caller.isHere(topic) {
 		return queue.ErrNotFound
 	}
 	return q.check(n, topic.ShortName(), s.Name)

@@ -108,7 +108,7 @@ func (q Queues) List(ctx context.Context, topic, name string) ([]Sub, error) {
 	}
 	for _, sub := range cat.Subscriptions.All() {
 		t := cat.TopicByID(sub.Value.Topic)
-		if t != nil && within(q.caller.namespace, t) && cmp.Or(topic, ShortName(t)) == ShortName(t) && cmp.Or(name, sub.Value.Name) == sub.Value.Name {
+		if t != nil && q.caller.isHere(t) && cmp.Or(topic, ShortName(t)) == ShortName(t) && cmp.Or(name, sub.Value.Name) == sub.Value.Name {
 			subs = append(subs, Sub{sub.Value, ShortName(t)})
 		}
 	}
@@ -250,6 +250,15 @@ func (q Queues) ListPatterns(ctx context.Context) ([]catalog.Pattern, error) {
 	}
 	slices.SortFunc(patterns, func(a, b catalog.Pattern) int { return cmp.Compare(a.Name, b.Name) })
 	return visible(q.caller, access.Group, patterns, func(p catalog.Pattern) string { return p.Name }), nil
+}
+
+// Pattern returns the one with a name.
+func (q Queues) Pattern(ctx context.Context, name string) (catalog.Pattern, error) {
+	if err := q.caller.check(access.Describe, access.Group, name); err != nil {
+		return catalog.Pattern{}, err
+	}
+	_ = q.broker.sync(ctx) // what this node last heard is the next best thing
+	return q.findPattern(ctx, name)
 }
 
 // DeletePattern deletes a pattern and the subscriptions that it made.

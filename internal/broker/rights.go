@@ -171,7 +171,7 @@ func (c *Caller) mayUse(action access.Action, id partition.TopicID) bool {
 	known := slot.Load()
 	if known>>setBits != uint64(id) {
 		topic := c.broker.config.Catalog.TopicByID(id)
-		if topic == nil || !within(c.namespace, topic) {
+		if topic == nil || !c.isHere(topic) {
 			return false
 		}
 		known = uint64(id)<<setBits | uint64(c.Allowed(c.Resource(access.Topic, topic.ShortName())))
@@ -186,7 +186,7 @@ func (c *Caller) checkTopic(action access.Action, id partition.TopicID) error {
 		return nil
 	}
 	topic := c.broker.config.Catalog.TopicByID(id)
-	if topic == nil || !within(c.namespace, topic) {
+	if topic == nil || !c.isHere(topic) {
 		return partition.ErrDeleted
 	}
 	denial := c.deny(action, c.Resource(access.Topic, topic.ShortName()))

@@ -74,6 +74,7 @@ func (b *Broker) serveSubscriptions() {
 	listGroupsCall.serve(b)
 	describeGroupCall.serve(b)
 	deleteGroupCall.serve(b)
+	forgetGroupCall.serve(b)
 	seekGroupCall.serve(b)
 	timestampCall.serve(b)
 	unreadCall.serve(b)

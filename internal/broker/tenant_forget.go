@@ -19,6 +19,16 @@ var forgetTxnsCall = ownerCall[listTxnsRequest, int]{"txn.forget",
 		return b.config.Transactions.Forget(ctx, r.Namespace, r.Index)
 	}}
 
+var forgetGroupCall = ownerCall[group.Key, struct{}]{"group.forget",
+	func(b *Broker, ctx context.Context, key group.Key) (_ struct{}, err error) {
+		if err = b.config.Groups.Delete(ctx, key, false); errors.Is(err, group.ErrNotEmpty) {
+			if err = b.config.Groups.Evict(ctx, key); err == nil {
+				err = b.config.Groups.Delete(ctx, key, false)
+			}
+		}
+		return struct{}{}, err
+	}}
+
 func (c *Caller) forgetTransactions(ctx context.Context, proceed func() error) error {
 	b := c.broker
 	if len(b.config.Catalog.Ring(catalog.Transactions.Class)) == 0 {
@@ -66,15 +76,11 @@ func (c *Caller) forgetGroups(ctx context.Context, proceed func() error) error {
 			return err
 		}
 	}
-	var busy error
 	for _, d := range groups {
 		key := group.Key{Namespace: c.namespace, Name: d.Name}
-		switch _, err := deleteGroupCall.at(ctx, c.broker, key.Partition(), deleteGroupRequest{Key: key}); {
-		case errors.Is(err, group.ErrNotEmpty):
-			busy = fmt.Errorf("%w: the group %.300q in %s has members until they leave or their sessions time out", ErrNotEmpty, d.Name, c.namespace)
-		case err != nil && !errors.Is(err, group.ErrNotFound):
+		if _, err := forgetGroupCall.at(ctx, c.broker, key.Partition(), key); err != nil && !errors.Is(err, group.ErrNotFound) {
 			return subscriptionError(err, d.Name)
 		}
 	}
-	return busy
+	return nil
 }

@@ -46,8 +46,9 @@ func TestChangesFailedLoginsAndDenialsAreAudited(t *testing.T) {
 		"acme/boss: create role, role acme/clerk", "acme/boss: alter role, role acme/clerk", "acme/boss: delete role, role acme/clerk",
 		"acme/boss: create topic, topic orders", "acme/boss: set quota, user acme/ann", "acme/boss: delete acl, acl " + id, "admin: delete tenant, tenant acme",
 	}
+	// A name that is no user's is left out, since it may be a password in the wrong field.
 	want := map[string][]string{
-		"change": changes, "denied": {"acme/ann: write, topic orders", "acme/ann: delete, group billing"}, "login-failed": {"acme/web-guest", "acme/ann"},
+		"change": changes, "denied": {"acme/ann: write, topic orders", "acme/ann: delete, group billing"}, "login-failed": {"", "acme/ann"},
 	}
 	proc.Eventually(t, func() error {
 		out, err := auditor.try("", "consume events -N system/audit --from start --until end")

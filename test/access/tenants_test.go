@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -159,23 +158,9 @@ func TestASuccessorInheritsNothingFromADeletedTenant(t *testing.T) {
 		t.Fatalf("got %+v, want %+v", got, want)
 	}
 
-	// A live member cuts the deletion short, and the name stays closed until it is repeated.
-	member := old.kafka(kgo.ConsumerGroup("old-members"), kgo.ConsumeTopics("orders"), kgo.SessionTimeout(6*time.Second), kgo.HeartbeatInterval(time.Second))
-	proc.Eventually(t, func() error {
-		if _, generation := member.GroupMetadata(); generation < 1 {
-			return errors.New("the member has not joined")
-		}
-		return nil
-	})
-	second.refuses("tenant delete acme --force --yes", "delete it again")
-	third.shows("tenant list", "acme 0 deleting")
-	third.refuses("tenant create acme", "deletion is unfinished")
-	third.refuses("topic create late -N acme/prod", "no such namespace")
-	third.refuses("user create acme/late --no-password", "there is no tenant")
-	proc.Eventually(t, func() error {
-		_, err := third.try("", "tenant delete acme --yes")
-		return err
-	})
+	old.joinEveryWay(nodes, "orders")
+	old.shows("sub list", "old-classic", "old-consumer")
+	third.run("tenant delete acme --force --yes")
 
 	first.run("tenant create acme", "namespace create acme/prod")
 	heir := first.newUser("acme/heir", "acme/prod", "admin")
@@ -186,6 +171,9 @@ func TestASuccessorInheritsNothingFromADeletedTenant(t *testing.T) {
 		heir.hides(line, "old-")
 	}
 	heir.hides("quota list", "acme")
+	if groups := must(kadm.NewClient(heir.kafka()).ListGroups(heir.ctx)); len(groups) > 0 {
+		t.Fatalf("these groups are left: %v", groups)
+	}
 	if patterns := heir.want(http.StatusOK, "GET"+here+"/patterns", nil); strings.Contains(patterns, "old-") {
 		t.Fatal(patterns)
 	}
@@ -208,4 +196,33 @@ func (r rig) groupSettings(group string) (names []string) {
 		}
 	}
 	return names
+}
+
+// joinEveryWay gives a live member to a group on each protocol.
+func (r rig) joinEveryWay(nodes []*proc.Node, topic string) {
+	const member = "AAAAAAAAAAAAAAAAAAAAAQ"
+	var wires []wire
+	for _, node := range nodes {
+		wires = append(wires, r.wire(node.Kafka))
+	}
+	for _, req := range []kmsg.Request{
+		&kmsg.JoinGroupRequest{
+			Version: 3, Group: "old-classic", SessionTimeoutMillis: 300_000, RebalanceTimeoutMillis: 100,
+			ProtocolType: "custom", Protocols: []kmsg.JoinGroupRequestProtocol{{Name: "any"}},
+		},
+		&kmsg.ConsumerGroupHeartbeatRequest{
+			Version: 1, Group: "old-consumer", MemberID: member, RebalanceTimeoutMillis: 60_000,
+			SubscribedTopicNames: []string{topic}, Topics: []kmsg.ConsumerGroupHeartbeatRequestTopic{},
+		},
+		&kmsg.ShareGroupHeartbeatRequest{Version: 1, GroupID: "old-share", MemberID: member, SubscribedTopicNames: []string{topic}},
+	} {
+		proc.Eventually(r.t, func() (err error) {
+			for _, w := range wires { // one is the coordinator
+				if err = errors.Join(failures(must(w.ask(req)))...); err == nil {
+					break
+				}
+			}
+			return err
+		})
+	}
 }

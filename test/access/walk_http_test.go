@@ -22,7 +22,7 @@ var (
 	membersRoutes = []string{
 		"GET /v1/tenants/{tenant}", "GET /v1/namespaces/{tenant}/{name}",
 		"GET NS/topics", "GET NS/queues", "GET NS/subscriptions", "GET NS/patterns", "GET NS/dead-letters", "GET NS/transactions",
-"GET NS/hanging-transactions", "GET NS/flows",
+		"GET NS/hanging-transactions", "GET NS/flows",
 	}
 	// These give a tenant's administrator the tenant's own.
 	administratorsRoutes = []string{"GET /v1/users", "GET /v1/roles", "GET /v1/acls", "GET /v1/quotas", "DELETE /v1/acls/{id}"}
@@ -36,7 +36,7 @@ var (
 		routesUnder("NS/topics/{topic}/subscriptions/{name}", slices.Concat(consuming, browsing, []string{"POST /seek", "POST /skip", "POST /purge"})...),
 	)
 	consuming = []string{"GET ", "POST /receive", "DELETE /consumers/{consumer}", "GET /events", "GET /socket"}
-	browsing = []string{"GET /messages", "GET /dead-letters"}
+	browsing  = []string{"GET /messages", "GET /dead-letters"}
 
 	operatorsRoutes = []string{
 		"GET /metrics", "GET /v1/status", "GET /v1/nodes", "DELETE /v1/nodes/{id}", "PUT /v1/nodes/{id}/drain", "DELETE /v1/nodes/{id}/drain",
@@ -91,7 +91,7 @@ func (a target) sample(route string) (query string, body any) {
 		{"POST", "/resolve", "", object{"outcome": "abort"}},
 		{"POST", "/hanging-transactions/abort", "", object{"topic": a.name("topic"), "partition": 0, "producer": 1}},
 		{"POST", "NS/receipts", "", object{"verdicts": []object{{"receipt": a.receipt}}}},
-		{"GET", "/traces", "?id=1", nil},
+		{"GET", "/traces", "?of=1", nil},
 		{"GET", "NS/events", "?topic=" + a.name("topic"), nil},
 		{"GET", "NS/socket", "?topic=" + a.name("topic"), nil},
 	} {

@@ -21,16 +21,8 @@ func (s *server) listPatterns(ctx context.Context, r *request) (api.PatternPage,
 }
 
 func (s *server) findPattern(ctx context.Context, r *request, name string) (api.Pattern, error) {
-	all, err := s.queues(r).ListPatterns(ctx)
-	if err != nil {
-		return api.Pattern{}, err
-	}
-	for _, p := range all {
-		if p.Name == name {
-			return patternAnswer(p), nil
-		}
-	}
-	return api.Pattern{}, refuse(api.UnknownSubscription, "no pattern is called %.300s", name)
+	p, err := s.queues(r).Pattern(ctx, name)
+	return patternAnswer(p), err
 }
 
 func (s *server) describePattern(ctx context.Context, r *request) (api.Pattern, error) {
