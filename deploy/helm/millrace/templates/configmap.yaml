@@ -1,0 +1,7 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "millrace.name" . }}
+  labels: {{- include "millrace.labels" . | nindent 4 }}
+data:
+  millrace.yaml: | {{- toYaml .Values.config | nindent 4 }}
