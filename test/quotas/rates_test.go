@@ -198,9 +198,9 @@ func httpSaysWhenToRetry(r *rig) {
 		r.Fatalf("the next got %d, Retry-After %q: %s", status, header.Get("Retry-After"), body)
 	}
 
-	// The Go client gives up on so long a wait, and is heard although its body was not read.
+	// The Go client gives up on so long a wait, and hears of it however much it was sending.
 	large := api.Batch{Messages: make([]api.NewMessage, 1)}
-	large.Messages[0].Value = make(api.Bytes, 900_000)
+	large.Messages[0].Value = make(api.Bytes, 8<<20)
 	if _, err := r.client.Publish(r.ctx, api.Source{Topic: "orders"}, large); !api.HasCode(err, api.Throttled) {
 		r.Fatalf("a large message got %v", err)
 	}

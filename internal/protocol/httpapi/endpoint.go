@@ -36,7 +36,7 @@ type endpoint struct {
 	plain http.Handler
 	// open marks a route that needs no login.
 	open bool
-	// publishes has a caller who is over a quota refused before the body is read.
+	// publishes has a caller who is over a quota refused before the body is given memory.
 	publishes bool
 	// lane is by default that of the admin calls.
 	lane       *lane
@@ -102,6 +102,7 @@ func (s *server) run(e endpoint, w http.ResponseWriter, r *http.Request) error {
 	}
 	if e.publishes {
 		if err := caller.Admit(quota.In); err != nil {
+			discardBody(w, r, lane.bodyBytes)
 			return err
 		}
 	}

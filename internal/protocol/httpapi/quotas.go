@@ -3,9 +3,11 @@ package httpapi
 import (
 	"context"
 	"errors"
+	"io"
 	"math"
 	"net/http"
 	"strconv"
+	"time"
 
 	"github.com/millrace-io/millrace/internal/api"
 	"github.com/millrace-io/millrace/internal/broker"
@@ -31,6 +33,16 @@ func setRetryAfter(w http.ResponseWriter, err error) {
 	if throttled, ok := errors.AsType[*quota.Throttled](err); ok {
 		w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(throttled.Delay.Seconds()))))
 	}
+}
+
+// discardBody comes before a refusal that the client must hear. Closing on one that
+// is still sending would reset the connection, and leave it unsure what was stored.
+func discardBody(w http.ResponseWriter, r *http.Request, limit int64) {
+	if r.Header.Get("Expect") != "" {
+		return // It sends nothing until it is told to.
+	}
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(transferTimeout))
+	_, _ = io.CopyN(io.Discard, r.Body, limit) // However that ends, the refusal follows.
 }
 
 func (r *request) subject() catalog.Subject {
