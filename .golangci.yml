@@ -105,7 +105,7 @@ linters:
           files: ["**/internal/broker/**", "!$test"]
           list-mode: lax
           deny: *internal
-          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *access, *catalog, &group github.com/millrace-io/millrace/internal/group, &txn github.com/millrace-io/millrace/internal/txn, *tenure, *queue, *message, *selector, *tracing, *route, &quota github.com/millrace-io/millrace/internal/quota, &temporary github.com/millrace-io/millrace/internal/temporary]
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *access, *catalog, &group github.com/millrace-io/millrace/internal/group, &txn github.com/millrace-io/millrace/internal/txn, *tenure, *queue, *message, *selector, *tracing, &traffic github.com/millrace-io/millrace/internal/traffic, *route, &quota github.com/millrace-io/millrace/internal/quota, &temporary github.com/millrace-io/millrace/internal/temporary]
         operator:
           files: ["**/internal/operator/**", "!$test"]
           list-mode: lax
@@ -135,7 +135,7 @@ linters:
           files: ["**/internal/protocol/**", "!$test"]
           list-mode: lax
           deny: *internal
-          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *access, *api, *catalog, *keyring, *tenure, *group, *txn, *queue, *temporary, *message, *selector, *secret, *tracing, *broker, *quota, github.com/millrace-io/millrace/internal/login, github.com/millrace-io/millrace/internal/doctor, &operator github.com/millrace-io/millrace/internal/operator]
+          allow: [*memory, *record, *partition, *rpc, *meta, *version, *words, *disk, *access, *api, *catalog, *keyring, *tenure, *group, *txn, *queue, *temporary, *message, *selector, *secret, *tracing, *traffic, *broker, *quota, github.com/millrace-io/millrace/internal/login, github.com/millrace-io/millrace/internal/doctor, &operator github.com/millrace-io/millrace/internal/operator]
         node:
           files: ["**/internal/node/**", "!$test"]
           deny: [{pkg: github.com/millrace-io/millrace/internal/cli, desc: a higher layer}]
