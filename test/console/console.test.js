@@ -195,6 +195,59 @@ describe('the console', { concurrency: 3 }, () => {
     assert.deepEqual({ backlog, paused }, { backlog: 1, paused: true });
   });
 
+  admin('subscribes to a topic, changes the terms, purges, seeks and trims', async (page) => {
+    const { dialog, see, press, confirm, follow } = hands(page);
+    const route = `${home}/topics/events/subscriptions/audit`;
+    await publish('/topics/events', [{ value: 'a' }, { value: 'b' }]);
+    await page.goto('/#/topics/events?tab=subscriptions');
+    await press('Create subscription');
+    await dialog.locator('[name=name]').fill('audit');
+    await confirm('Create');
+    await follow('Terms');
+    await press('Change');
+    await dialog.getByLabel('Lease').fill('45s');
+    await confirm('Change');
+    await see('45s');
+    await press('Purge');
+    await confirm('Purge');
+    await see('Acknowledged 2 messages.');
+    await press('Seek');
+    await confirm('Preview');
+    await confirm('Seek');
+    await see('Moved audit.');
+    assert.equal((await call('GET', route)).backlog, 2);
+
+    await page.goto('/#/topics/events?tab=partitions');
+    await press('Trim');
+    await dialog.getByLabel('Delete what is before').selectOption('end');
+    await confirm('Preview');
+    await see('Up to 2 messages');
+    await publish('/topics/events', [{ value: 'published after the preview' }]);
+    await confirm('Trim');
+    await see('Trimmed events.');
+    assert.deepEqual((await call('GET', `${home}/topics/events/messages`)).messages.map((/** @type {Api.Stored} */ m) => m.value), ['published after the preview']);
+  });
+
+  admin('gives a user a role and a token, with which they log in', async (page) => {
+    const { dialog, see, press, confirm } = hands(page);
+    await call('POST', '/users', { name: 'robot' });
+    await page.goto('/#/users/robot');
+    await press('Change');
+    await dialog.locator('[name=roles]').fill('viewer');
+    await confirm('Change');
+    await see('Changed robot.');
+    await press('Create token');
+    await confirm('Create');
+    const token = await dialog.locator('code').innerText();
+    await confirm('Close');
+    await press('Log out');
+    await page.getByLabel('With').selectOption('token');
+    await page.locator('[name=token]').fill(token);
+    await press('Log in');
+    await page.locator('.side').getByText('robot').waitFor();
+    await see('1 of 1 nodes up');
+  });
+
   admin('seeks a Kafka group, after a dry run', async (page) => {
     const { dialog, see, press, confirm, follow } = hands(page);
     const committed = async () => (await call('GET', `${home}/subscriptions/billing`)).partitions[0].committed;
@@ -398,11 +451,16 @@ describe('the console', { concurrency: 3 }, () => {
     const nodes = await startCluster();
     t.after(() => Promise.all(nodes.map((node) => node.stop())));
     const { page, faults } = await openTab(browser, nodes[0].origin);
-    const { see, follow } = hands(page);
+    const { see, follow, press, confirm } = hands(page);
     await page.goto('/#/topics');
     await see('No topics yet');
     await follow('Cluster');
     await see('3 of 3');
+    for (const verb of ['Drain', 'Stop draining']) {
+      await press(verb);
+      await confirm(verb);
+    }
+    await see('is no longer draining');
     await nodes[2].stop();
     await see('down for');
     await follow('Health');

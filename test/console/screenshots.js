@@ -41,7 +41,7 @@ const views = {
 };
 
 /** @type {Record<string, import('playwright-core').BrowserContextOptions>} */
-const looks = { light: {}, dark: { colorScheme: 'dark' }, narrow: { viewport: { width: 390, height: 860 } } };
+const looks = { light: { viewport: { width: 1360, height: 1000 } }, dark: { colorScheme: 'dark' }, narrow: { viewport: { width: 390, height: 860 } } };
 
 const [server, browser] = await Promise.all([startServer(['--auth']), startBrowser()]);
 await Promise.all([openShop(server), addTenants(server)]);
