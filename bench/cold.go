@@ -105,8 +105,10 @@ func readDirectly(path string, total *atomic.Int64) error {
 	}
 	buffer := memory.Get(memory.HugeBytes)
 	defer buffer.Release()
-	for n := 0; err == nil; total.Add(int64(n)) {
+	for err == nil {
+		var n int
 		n, err = f.Read(buffer.Bytes)
+		total.Add(int64(n))
 	}
 	if errors.Is(err, io.EOF) {
 		err = nil

@@ -40,7 +40,7 @@ func parseAll[Key any](field string, files [][]byte, parse func([]byte) ([]Key, 
 	for i, text := range files {
 		keys, err := parse(text)
 		if err != nil {
-			return nil, fmt.Errorf("Config.%s[%d]: %w", field, i, err)
+			return nil, fmt.Errorf("read Config.%s[%d]: %w", field, i, err)
 		}
 		all = append(all, keys...)
 	}

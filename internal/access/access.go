@@ -24,7 +24,7 @@ type DeniedError struct {
 }
 
 func (e *DeniedError) Error() string {
-	return ErrDenied.Error() + ": this needs the right to " + string(e.Action) + " " + e.Resource.String()
+	return ErrDenied.Error() + ": this needs the right to " + string(e.Action) + " " + e.String()
 }
 
 func (*DeniedError) Unwrap() error { return ErrDenied }

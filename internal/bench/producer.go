@@ -140,7 +140,7 @@ func (p *producer) send(ctx context.Context) {
 			p.commit(ctx, sent, p.now())
 		}
 	}()
-	end, limit := p.bounds()
+	_, limit := p.bounds()
 	for number := p.index; number < limit; number, sent = number+p.stride, sent+1 {
 		if p.Rate > 0 {
 			due = dueTime(number, p.Rate)
@@ -155,6 +155,7 @@ func (p *producer) send(ctx context.Context) {
 			if p.stopped(ctx) {
 				return
 			}
+			var end time.Duration
 			if end, limit = p.bounds(); now >= end {
 				if p.Rate > 0 {
 					p.unsent = max(0, limit-number+p.stride-1) / p.stride

@@ -101,7 +101,7 @@ func TestNodesAddUpWhateverTheirClocksSay(t *testing.T) {
 	}
 	got := Sum([]Series{
 		{First: 98, Last: 101, Samples: one(100, 10)},
-		{First: 90, Last: 100, Samples: one(100, 20)},    // not yet at the turn
+		{First: 90, Last: 100, Samples: one(100, 20)},     // not yet at the turn
 		{First: 4999, Last: 5001, Samples: one(5000, 30)}, // hours ahead
 		{}, // just started
 	})

@@ -68,13 +68,15 @@ func (r rig) signIn(subject string, groups ...string) string {
 	p, client := r.provider, r.httpClient()
 	p.QueueUser(employee{&mockoidc.MockUser{Subject: subject}, groups})
 	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	redirect := must(client.Get(p.AuthorizationEndpoint() + "?" + url.Values{
+	redirect, err := client.Get(p.AuthorizationEndpoint() + "?" + url.Values{
 		"client_id": {p.ClientID}, "response_type": {"code"}, "scope": {"openid"}, "state": {"s"}, "redirect_uri": {"http://127.0.0.1/unused"},
-	}.Encode()))
+	}.Encode())
+	must(0, err)
 	defer redirect.Body.Close()
-	granted := must(client.PostForm(p.TokenEndpoint(), url.Values{
+	granted, err := client.PostForm(p.TokenEndpoint(), url.Values{
 		"client_id": {p.ClientID}, "client_secret": {p.ClientSecret}, "grant_type": {"authorization_code"}, "code": {must(redirect.Location()).Query().Get("code")},
-	}))
+	})
+	must(0, err)
 	defer granted.Body.Close()
 	var tokens struct {
 		ID string `json:"id_token"`

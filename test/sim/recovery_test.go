@@ -82,7 +82,7 @@ func (c *client) readAll(h *history) (size int64, err error) {
 			}
 		})
 	}
-	if err == nil && !c.world.encryption.explains(bounds.Bytes-size, count) {
+	if err == nil && !c.encryption.explains(bounds.Bytes-size, count) {
 		err = fmt.Errorf("it holds %d bytes, and its bounds are %+v", size, bounds)
 	}
 	return size, err
