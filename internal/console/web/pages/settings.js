@@ -50,7 +50,7 @@ export const settings = (topic) => live(async () => {
   const { settings: all = [] } = await get(ns`/topics/${topic}`);
   return card('', table(all.filter((s) => s.set || !s.noEffect), [
     ['Setting', (s) => [h('span', 'mono', s.name), ' ', s.set && badge('set', 'info'), s.noEffect && badge('no effect')], 'wrap'],
-    ['Value', meaning, 'wrap'],
+    ['Value', meaning, 'long'],
     ['', (s) => button('Change', () => change(topic, s), { kind: 'small opens' }), 'buttons'],
   ]));
 }, 10_000);
