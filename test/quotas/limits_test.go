@@ -33,13 +33,14 @@ func (r *rig) awaitStorage(full bool) {
 
 func fullStorageCanBeEmptied(r *rig) {
 	const n = 60
+	const limit = 3 * n * messageBytes / 2
 	r.createTopic("probe", 1)
 	r.createTopic("orders", 6)
 	_, err := r.client.CreateQueue(r.ctx, api.NewQueue{NewTopic: api.NewTopic{Name: jobs.Queue}})
 	r.check(err)
 	// What was stored before the quota was set counts too.
 	r.check(r.produce(r.kafka(), "orders", n))
-	r.limit("tenant", r.tenant, "storage", 3*n*messageBytes/2)
+	r.limit("tenant", r.tenant, "storage", limit)
 	r.awaitStorage(false)
 	r.publishJobs(n)
 	r.awaitStorage(true)
@@ -48,14 +49,21 @@ func fullStorageCanBeEmptied(r *rig) {
 	}
 
 	r.consume(r.kafka(kgo.ConsumeTopics("orders")), n)
-	got, err := r.client.Receive(r.ctx, jobs, api.Receive{Max: n, Wait: api.Duration(api.MaxWait)})
-	r.check(err)
-	var acks []api.Verdict
-	for _, d := range got {
-		acks = append(acks, api.Verdict{Receipt: d.Receipt})
-	}
-	_, err = r.client.Settle(r.ctx, acks...)
-	r.check(err)
+	// A shard that moves ends its leases, so some may have to be received again.
+	proc.Eventually(r, func() error {
+		got, err := r.client.Receive(r.ctx, jobs, api.Receive{Max: n})
+		var acks []api.Verdict
+		for _, d := range got {
+			acks = append(acks, api.Verdict{Receipt: d.Receipt})
+		}
+		if len(acks) > 0 {
+			_, err = r.client.Settle(r.ctx, acks...)
+		}
+		if used := r.used("tenant", r.tenant, "storage"); err == nil && (used < 0 || used >= limit) {
+			err = fmt.Errorf("%d bytes are still counted", used)
+		}
+		return err
+	})
 	r.awaitStorage(false)
 
 	r.limit("tenant", r.tenant, "storage", n*messageBytes)

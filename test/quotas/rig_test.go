@@ -24,44 +24,49 @@ import (
 func TestMain(m *testing.M) { proc.Main(m) }
 
 func TestQuotas(t *testing.T) {
-	c := startCluster(t)
 	// Most of their time is spent waiting, so they all run at once, however few the cores.
-	var running sync.WaitGroup
-	for tenant, test := range map[string]func(*rig){
-		"producer":     producerIsThrottled,
-		"consumer":     consumerIsThrottled,
-		"old-client":   oldClientIsMuted,
+	runAll := func(c *cluster, byTenant map[string]func(*rig)) (wait func()) {
+		var running sync.WaitGroup
+		for tenant, test := range byTenant {
+			running.Go(func() { t.Run(tenant, func(t *testing.T) { test(c.newTenant(t, tenant)) }) })
+		}
+		return running.Wait
+	}
+	one, three := startCluster(t, 1), startCluster(t, 3)
+	defer runAll(one, map[string]func(*rig){
+		"producer":    producerIsThrottled,
+		"consumer":    consumerIsThrottled,
+		"old-client":  oldClientIsMuted,
+		"share-fetch": shareFetchCounts,
+		"receive":     receiveCounts,
+		"stream":      streamHoldsCredit,
+		"webhook":     webhookCounts,
+		"retry-after": httpSaysWhenToRetry,
+	})()
+	runAll(three, map[string]func(*rig){
 		"many-brokers": brokersShareARate,
-		"share-fetch":  shareFetchCounts,
-		"receive":      receiveCounts,
-		"stream":       streamHoldsCredit,
-		"webhook":      webhookCounts,
-		"retry-after":  httpSaysWhenToRetry,
 		"storage":      fullStorageCanBeEmptied,
 		"topics":       topicsAreExactAcrossNodes,
 		"connections":  connectionsAreLimited,
 		"kafka-admin":  kafkaAdminSetsQuotas,
 		"rights":       tenantCannotRaiseItsOwn,
 		"deleted":      quotasGoWithTheirTenant,
-	} {
-		running.Go(func() { t.Run(tenant, func(t *testing.T) { test(c.newTenant(t, tenant)) }) })
-	}
-	running.Wait()
-	t.Run("failover", func(t *testing.T) { storageSurvivesAFailover(c.newTenant(t, "failover"), c.nodes[2]) })
+	})()
+	t.Run("failover", func(t *testing.T) { storageSurvivesAFailover(three.newTenant(t, "failover"), three.nodes[2]) })
 }
 
-// cluster is three nodes. All its users have the same password.
+// A cluster's users all have the same password.
 type cluster struct {
 	nodes                  []*proc.Node
 	password, passwordFile string
 }
 
-func startCluster(t *testing.T) *cluster {
+func startCluster(t *testing.T, size int) *cluster {
 	c := &cluster{password: rand.Text(), passwordFile: filepath.Join(t.TempDir(), "password")}
 	if err := os.WriteFile(c.passwordFile, []byte(c.password), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	c.nodes = proc.Start(proc.NewCluster(t, 3, "--auth", "--admin-password-file", c.passwordFile, "--webhook-allow", "127.0.0.1")...)
+	c.nodes = proc.Start(proc.NewCluster(t, size, "--auth", "--admin-password-file", c.passwordFile, "--webhook-allow", "127.0.0.1")...)
 	return c
 }
 
