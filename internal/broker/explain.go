@@ -57,14 +57,17 @@ func (c *Caller) Explain(ctx context.Context, q Question) (Explanation, error) {
 	if !e.Allowed && q.Kind == access.Topic && q.Action == access.Create && user.Allowed(access.OnNamespace(q.Scope)).Has(access.Create) {
 		e.Allowed, e.Reasons = true, user.currentRights().Explain(access.Create, access.OnNamespace(q.Scope))
 	}
+	denied := slices.ContainsFunc(e.Reasons, func(r access.Reason) bool { return r.Deny })
 	switch {
 	case e.Allowed && who.Unrestricted():
 		e.Why = "the server requires no login"
+	case e.Allowed && denied:
+		e.Why = "a grant allows it over all tenants, which no denial within one outweighs"
 	case e.Allowed:
 		e.Why = "a grant allows it, and none denies it"
 	case !access.Within(q.Scope, who.Tenant):
 		e.Why = "no grant takes a tenant's user outside the tenant"
-	case slices.ContainsFunc(e.Reasons, func(r access.Reason) bool { return r.Deny }):
+	case denied:
 		e.Why = "a grant denies it, and one denial outweighs every other grant"
 	case q.Kind.Named() && !b.hasNamespace(q.Scope):
 		e.Why = "there is no such namespace"

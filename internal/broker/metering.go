@@ -28,6 +28,10 @@ func (b *Broker) accountOf(who access.Principal, namespace string) *quota.Accoun
 	if b == nil {
 		return nil
 	}
+	// A listener can put a user in another tenant, whose quotas are not the user's to spend.
+	if !access.Within(namespace, who.Tenant) {
+		namespace = defaultNamespaceOf(who.Tenant)
+	}
 	return b.config.Quotas.Account(namespace, who.FullName())
 }
 

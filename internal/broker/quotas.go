@@ -16,6 +16,9 @@ import (
 	"github.com/millrace-io/millrace/internal/quota"
 )
 
+// maxUserQuotas bounds a tenant's, since they need no user and every node keeps them in memory.
+const maxUserQuotas = 10_000
+
 // QuotaChange sets and removes limits, by the names of their resources.
 type QuotaChange struct {
 	Set    map[string]int64
@@ -127,6 +130,18 @@ func (c *Caller) DeleteQuota(ctx context.Context, s catalog.Subject) error {
 	})
 }
 
+func (b *Broker) checkRoomForQuota(s catalog.Subject) error {
+	quotas := b.config.Catalog.Quotas
+	if s.Scope != catalog.UserQuota || quotas.Len() < maxUserQuotas {
+		return nil
+	}
+	siblings := slices.DeleteFunc(quotas.Values(), func(q catalog.Quota) bool { return q.Scope != s.Scope || q.Tenant() != s.Tenant() })
+	if len(siblings) >= maxUserQuotas {
+		return fmt.Errorf("%w: a tenant has at most %d quotas for users; one for the user * covers them all", ErrLimit, maxUserQuotas)
+	}
+	return nil
+}
+
 func (c *Caller) editQuota(ctx context.Context, s catalog.Subject, dryRun bool, edit func(limits map[string]int64) error) error {
 	if err := c.Check(access.AlterConfigs, governor(s)); err != nil {
 		return err
@@ -141,7 +156,10 @@ func (c *Caller) editQuota(ctx context.Context, s catalog.Subject, dryRun bool, 
 		}
 		was, limits := cat.Quotas.Get(s.Key()), map[string]int64{}
 		maps.Copy(limits, was.Value.Limits)
-		if err := edit(limits); err != nil || dryRun || maps.Equal(limits, was.Value.Limits) {
+		if err = edit(limits); err == nil && !was.Exists() && len(limits) > 0 {
+			err = c.broker.checkRoomForQuota(s)
+		}
+		if err != nil || dryRun || maps.Equal(limits, was.Value.Limits) {
 			return err
 		}
 		op, action := cat.Quotas.Put(catalog.Quota{Subject: s, Limits: limits}), "set quota"

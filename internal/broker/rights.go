@@ -13,19 +13,20 @@ import (
 	"github.com/millrace-io/millrace/internal/queue"
 )
 
-// rulebook indexes the catalog's ACLs and roles, once for each era.
+// rulebook indexes the catalog's ACLs and roles, once for each change to them.
 type rulebook struct {
-	mu    sync.Mutex
-	era   *catalog.Era
-	rules *access.Rules
+	mu      sync.Mutex
+	version uint64
+	rules   *access.Rules
 }
 
 func (b *Broker) rules() *access.Rules {
 	book, cat := &b.rulebook, b.config.Catalog
 	book.mu.Lock()
 	defer book.mu.Unlock()
-	if era := cat.Era(); era != book.era {
-		book.era, book.rules = era, access.NewRules(cat.ACLs.Values(), cat.Roles.Values())
+	// An era would not do: any user can end one at will, by logging in.
+	if version := cat.ACLs.Version() + cat.Roles.Version(); book.rules == nil || version != book.version {
+		book.version, book.rules = version, access.NewRules(cat.ACLs.Values(), cat.Roles.Values())
 	}
 	return book.rules
 }
@@ -91,6 +92,9 @@ func (c *Caller) Allowed(to access.Resource) access.Set {
 	switch {
 	case to.Scope == AuditNamespace:
 		return inAuditNamespace(to.Kind, allowed&^denied)
+	case to.Kind == access.Tenant && to.Scope != "":
+		// A right over all tenants stands, whatever one of them has denied.
+		return allowed&^denied | c.Allowed(access.OnTenant(""))
 	case to.Kind != access.Topic:
 	case catalog.InternalTopic(to.Name) != nil && c.principal.Tenant != "":
 		allowed &= describing // every tenant's coordinators share these

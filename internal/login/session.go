@@ -20,8 +20,11 @@ const (
 	sessionLength = 12 * time.Hour
 	// A user's session past maxUserSessions replaces the oldest, if that is older
 	// than minSessionAge. This also bounds what a user can make etcd write.
-	maxUserSessions, maxSessions = 32, 10_000
-	minSessionAge                = time.Minute
+	maxUserSessions = 32
+	minSessionAge   = time.Minute
+	// The tenants together have maxSessions, and the cluster's own users as many
+	// again, so that no tenant can keep the administrators out.
+	maxTenantSessions, maxSessions = 1000, 10_000
 	// maxSwept is how many expired sessions go with each new one.
 	maxSwept = 32
 )
@@ -57,11 +60,17 @@ func (s *Service) BeginSession(ctx context.Context, l *Login) (key secret.Secret
 // makeRoom returns the deletions that go with a new session.
 func (s *Service) makeRoom(next catalog.Session) (ops []meta.Op, err error) {
 	var own []catalog.Session
-	all := s.catalog.Sessions.All()
-	for _, row := range all {
+	inTenant, inAllTenants := 0, 0
+	for _, row := range s.catalog.Sessions.All() {
 		switch session := row.Value; {
 		case session.Expires.After(next.Created):
-			if session.Tenant == next.Tenant && session.Name == next.Name {
+			if session.Tenant != "" {
+				inAllTenants++
+			}
+			if session.Tenant != next.Tenant {
+				continue
+			}
+			if inTenant++; session.Name == next.Name {
 				own = append(own, session)
 			}
 		case len(ops) < maxSwept:
@@ -73,9 +82,12 @@ func (s *Service) makeRoom(next catalog.Session) (ops []meta.Op, err error) {
 		if next.Created.Sub(oldest.Created) < minSessionAge {
 			return nil, ErrThrottled
 		}
-		ops = append(ops, s.catalog.Sessions.Delete(oldest.ID))
+		return append(ops, s.catalog.Sessions.Delete(oldest.ID)), nil
 	}
-	if len(all)-len(ops) >= maxSessions {
+	switch {
+	case next.Tenant != "" && inTenant >= maxTenantSessions:
+		return nil, fmt.Errorf("%w: the tenant has its limit of %d browser sessions", ErrLimit, maxTenantSessions)
+	case next.Tenant != "" && inAllTenants >= maxSessions, inTenant >= maxSessions:
 		return nil, fmt.Errorf("%w: the cluster has its limit of %d browser sessions", ErrLimit, maxSessions)
 	}
 	return ops, nil

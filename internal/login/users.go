@@ -32,7 +32,7 @@ const (
 	maxNameBytes, maxFullNameBytes = 128, 512
 	maxNoteBytes                   = 200
 	maxTokens, maxRoles            = 64, 64
-	maxUsers                       = 100_000
+	maxTenantUsers, maxUsers       = 10_000, 100_000
 )
 
 // Authority is a caller's rights, and its line to the audit topic. broker.Caller is one.
@@ -297,8 +297,16 @@ func (s *Service) newUser(full string) (catalog.User, error) {
 		return catalog.User{}, fmt.Errorf("%w: the name %s is reserved", ErrInvalid, full)
 	case s.catalog.Users.Len() >= maxUsers:
 		return catalog.User{}, fmt.Errorf("%w: the cluster has %d users", ErrLimit, maxUsers)
+	case tenant != "" && s.isFull(tenant):
+		return catalog.User{}, fmt.Errorf("%w: the tenant %s has %d users", ErrLimit, tenant, maxTenantUsers)
 	}
 	return catalog.User{Tenant: tenant, Name: name, Home: defaultHome(tenant), Credentials: catalog.Credentials{ID: newID()}}, nil
+}
+
+// isFull keeps one tenant from taking all of the cluster's room for users.
+func (s *Service) isFull(tenant string) bool {
+	users := s.catalog.Users
+	return users.Len() >= maxTenantUsers && len(slices.DeleteFunc(users.Values(), func(u catalog.User) bool { return u.Tenant != tenant })) >= maxTenantUsers
 }
 
 // apply makes a change, and describes it.

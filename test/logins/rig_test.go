@@ -350,6 +350,8 @@ func TestOneNode(t *testing.T) {
 			"the command line logs in in every way":            testCommands,
 			"a context keeps its secrets for its own server":   testContexts,
 			"the doctor tells each what they may see":          testDoctor,
+			"another tenant's listener spends one's own quota": testForeignListener,
+			"a tenant cannot shut the administrators out":      testTenantDenials,
 		} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
