@@ -21,7 +21,7 @@ orders  2           3         sync
 	sh.fails("", "topic create ..", 1, "reserved")
 	sh.fails("", "topic describe ..", 1, "reserved")
 	sh.fails("", "topic create b -c retention.m=1", 1, "retention.ms")
-	sh.fails("a\n", "produce orders -N acme/prod", 1, "the only one is public/default")
+	sh.fails("a\n", "produce orders -N acme/prod", 1, "no such namespace: acme/prod")
 	sh.pipe("a\nb\nc\n", "produce orders -k x")
 	wantMentions(t, sh.run("__complete consume or"), "orders\n")
 
@@ -137,8 +137,8 @@ func TestPlainHTTPManagesAServer(t *testing.T) {
 		{"POST " + topics, `{"name":"a"}`, 201, `"name":"a"`},
 		{"POST " + topics, `{"name":"a"}`, 409, `{"error":{"code":"topic_exists","message":"`},
 		{"POST " + topics, `{"name":"a b"}`, 400, `"invalid_request"`},
-		{"GET " + topics + "?prefix=b&limit=1", "", 200, `[{"name":"b1","partitions":2,"replicas":3,"durability":"sync"}],"next":"b1"}`},
-		{"GET " + topics + "?limit=1&after=b1", "", 200, `[{"name":"b2","partitions":1,"replicas":3,"durability":"sync"}]}`},
+		{"GET " + topics + "?prefix=b&limit=1", "", 200, `[{"name":"b1","partitions":2,"replicas":3,"durability":"sync"}],"next":"b1","total":3}`},
+		{"GET " + topics + "?limit=1&after=b1", "", 200, `[{"name":"b2","partitions":1,"replicas":3,"durability":"sync"}],"total":3}`},
 		{"GET " + topics + "?limit=0", "", 400, `"invalid_request"`},
 		{"PATCH " + topics + "/a", `{"partitions":2}`, 200, `"after":{"name":"a","partitions":2`},
 		{"GET " + topics + "/a/partitions", "", 200, `{"partition":1,"owner":1,`},

@@ -54,6 +54,7 @@ func startFailingBroker(t *testing.T) (address string) {
 		case kmsg.ApiVersions:
 			return &kmsg.ApiVersionsResponse{ApiKeys: []kmsg.ApiVersionsResponseApiKey{
 				{ApiKey: int16(kmsg.Produce), MaxVersion: 7}, {ApiKey: int16(kmsg.Metadata), MaxVersion: 7}, {ApiKey: int16(kmsg.InitProducerID)},
+				{ApiKey: int16(kmsg.SASLHandshake), MaxVersion: 1}, {ApiKey: int16(kmsg.SASLAuthenticate)},
 			}}
 		case kmsg.Metadata:
 			return &kmsg.MetadataResponse{

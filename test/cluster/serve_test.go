@@ -105,7 +105,7 @@ func TestConfigFileOpensListenersAndDisks(t *testing.T) {
 	}
 
 	_, metrics, err := n.Get("/metrics")
-	for _, want := range []string{`millrace_memory_budget_bytes{pool="requests"} 3.3554432e+07`, "go_goroutines", "millrace_build_info"} {
+	for _, want := range []string{`millrace_memory_budget_bytes{pool="requests"} 2.5165824e+07`, "go_goroutines", "millrace_build_info"} {
 		if !strings.Contains(metrics, want) {
 			t.Errorf("/metrics lacks %s: %v", want, err)
 		}
