@@ -3,6 +3,7 @@ package shard
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/millrace-io/millrace/internal/keyring"
 	"github.com/millrace-io/millrace/internal/partition"
@@ -38,8 +39,41 @@ func (s *Shard) Append(appends []partition.Append, done func(error)) (accepted b
 			accepted = false
 		}
 	}
+	if !accepted && slices.ContainsFunc(appends, doubtful) {
+		done = s.onceProved(appends, done)
+	}
 	s.finish(done)
 	return accepted
+}
+
+// doubtful reports whether a refusal says where the partition ends. An owner that
+// has been replaced does not know that, and clients take such a refusal for good.
+func doubtful(a partition.Append) bool {
+	return errors.Is(a.Err, partition.ErrOutOfSequence) || errors.Is(a.Err, partition.ErrUnexpectedOffset)
+}
+
+// onceProved needs s.mu. It holds done back until the tenure is proved to have
+// outlasted the doubtful refusals, and otherwise withdraws them.
+func (s *Shard) onceProved(appends []partition.Append, done func(error)) func(error) {
+	conclude := func(doubt, outcome error) {
+		for i := range appends {
+			if doubt != nil && doubtful(appends[i]) {
+				appends[i].Err = doubt
+			}
+		}
+		done(outcome)
+	}
+	if s.closed {
+		refusal := s.refusal
+		return func(outcome error) { conclude(refusal, outcome) }
+	}
+	s.tableUsers.Add(1) // which is how Close waits for this
+	return func(outcome error) {
+		go func() {
+			defer s.tableUsers.Done()
+			conclude(s.Confirm(s.log.Life()), outcome)
+		}()
+	}
 }
 
 // appendBatch stores b, which is a.Batch or its encrypted form.

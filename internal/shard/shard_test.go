@@ -87,6 +87,30 @@ func TestARetryGetsItsOriginalOffsetAcrossTenuresAndTheWrap(t *testing.T) {
 	}
 }
 
+func TestAReplacedOwnerDoesNotSayWhereAPartitionEnds(t *testing.T) {
+	r := newRig(t, Tuning{})
+	id, old := r.newPartition(nil), r.Shard
+	defer old.Close()
+	r.append(id, newBatch(7, 0, 1, 1))
+	r.Shard = must(Open(t.Context(), r.config, 1))
+	r.append(id, newBatch(7, 1, 1, 1))
+
+	appends, done := []partition.Append{
+		{ID: id, Batch: newBatch(7, 2, 1, 1)},
+		{ID: id, Batch: newBatch(noProducer, 0, 1, 1), Demands: &partition.Demands{Offset: new(int64(2))}},
+	}, make(chan error, 1)
+	old.Append(appends, func(err error) { done <- err })
+	<-done
+	for _, a := range appends {
+		if !errors.Is(a.Err, partition.ErrNotOwner) {
+			t.Errorf("what the new owner would store was refused with %v", a.Err)
+		}
+	}
+	if a := r.append(id, newBatch(7, 3, 1, 1)); !errors.Is(a.Err, partition.ErrOutOfSequence) {
+		t.Errorf("the new owner answered a real gap with %v", a.Err)
+	}
+}
+
 func TestAnExpiredProducerMayResumeAnywhere(t *testing.T) {
 	tuning := quick
 	tuning.ProducerExpiry = 50 * time.Millisecond
