@@ -44,6 +44,7 @@ type conn struct {
 	disconnect    func() // nil until the connection counts against a quota
 	lastClientID  string
 	session       *session
+	fetchedAt     time.Time       // when the last Fetch was answered
 	shareSessions []*shareSession // those that it opened
 	answering     sync.WaitGroup
 	answers       chan answerer // nil until a request is pipelined

@@ -25,6 +25,10 @@ const (
 	maxFetchWait = 30 * time.Second
 	// gatherLimit is how long records already read wait for the disk to add more.
 	gatherLimit = 250 * time.Millisecond
+	// A response of ampleBytes waits only as long as its client took to ask for it, or
+	// for leastGatherLimit. A distant client needs large responses. A near one gains
+	// nothing by them, and each keeps a core from publishers for milliseconds.
+	ampleBytes, leastGatherLimit = 1 * mib, 2 * time.Millisecond
 )
 
 func (r *request) fetch() error {
@@ -57,12 +61,15 @@ func (r *request) fetch() error {
 		full:     req.SessionEpoch == openSession || req.SessionEpoch == noSession,
 		maxBytes: int(min(int64(req.MaxBytes), int64(r.caller.Room()), maxFetchBytes, r.broker.Budget().Reads.Size()/4)),
 	}
+	f.ampleLimit = max(leastGatherLimit, r.began.Sub(r.fetchedAt))
 	f.batches.Committed = req.IsolationLevel != 0
 	defer f.release()
 	if err := f.poll(min(int(req.MinBytes), r.caller.Room()), min(time.Duration(req.MaxWaitMillis)*time.Millisecond, maxFetchWait)); err != nil {
 		return err
 	}
-	return f.respond()
+	err = f.respond()
+	r.fetchedAt = time.Now()
+	return err
 }
 
 // fetching is one Fetch in progress.
@@ -72,6 +79,8 @@ type fetching struct {
 	lookup   broker.Lookup
 	full     bool
 	maxBytes int
+	// ampleLimit is how long a response of ampleBytes waits for more.
+	ampleLimit time.Duration
 	// gapBytes is the size of the empty batches read. They end no wait, or a client
 	// that does not step over them would spin.
 	gapBytes int
@@ -122,7 +131,8 @@ func (f *fetching) gather() (urgent bool) {
 		switch {
 		case part.to > part.from:
 			f.fed = append(f.fed, part)
-			filled = filled || time.Since(began) > gatherLimit
+			took := time.Since(began)
+			filled = filled || took > gatherLimit || took > f.ampleLimit && f.batches.Bytes >= ampleBytes
 		case part.err != nil:
 			stillDue, urgent = append(stillDue, part), true
 		case part.offset < part.stable, part.offset < part.end && !f.batches.Committed:
