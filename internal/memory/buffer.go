@@ -63,12 +63,15 @@ func Footprint(n int) int64 {
 func Get(n int) *Buffer {
 	class, capacity := sizeClass(n)
 	b, ok := recycled[class].Get().(*Buffer)
-	if !ok {
-		if b = new(Buffer); capacity >= HugeBytes {
-			b.Bytes = allocateHuge(b, capacity)
-		} else {
-			b.Bytes = allocate(capacity)
-		}
+	switch {
+	case ok:
+	case capacity == HugeBytes:
+		b = newHugePage()
+	case capacity > HugeBytes:
+		b = new(Buffer)
+		b.Bytes = allocateHuge(b, capacity)
+	default:
+		b = &Buffer{Bytes: allocate(capacity)}
 	}
 	b.Bytes = b.Bytes[:n]
 	b.refs.Store(1)

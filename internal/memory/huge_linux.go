@@ -30,3 +30,6 @@ func allocateHuge(owner *Buffer, n int) []byte {
 	_ = unix.Madvise(b, unix.MADV_HUGEPAGE) // without them it is only slower
 	return b
 }
+
+// populate has the system back b with memory now. Before Linux 5.14 it cannot.
+func populate(b []byte) { _ = unix.Madvise(b, unix.MADV_POPULATE_WRITE) }

@@ -3,3 +3,5 @@
 package memory
 
 func allocateHuge(_ *Buffer, n int) []byte { return allocate(n) }
+
+func populate([]byte) {}
