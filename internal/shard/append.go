@@ -25,10 +25,16 @@ var errBacklog = notOwner(errors.New("its shard has waited too long for the meta
 func (s *Shard) Append(appends []partition.Append, done func(error)) (accepted bool) {
 	now := s.clock.NowMillis()
 	accepted = true
-	encrypted := s.encryptAll(appends)
+	var encrypted ciphertexts
 	defer encrypted.release()
+	ready := s.encryptPiece(&encrypted, appends)
 	s.mu.Lock()
 	for i := range appends {
+		if i == ready {
+			s.mu.Unlock()
+			ready += s.encryptPiece(&encrypted, appends[i:])
+			s.mu.Lock()
+		}
 		a := &appends[i]
 		a.Offset, a.Start, a.AppendTime = -1, -1, -1
 		b, err := encrypted.next(a)

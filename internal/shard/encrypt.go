@@ -47,41 +47,48 @@ func (p *place) decryptBatch(dst []byte, keys *keyring.Keyring, id partition.ID,
 	return record.Batch(plain).MarkDecrypted(), nil
 }
 
-// ciphertexts holds the stored forms of one call's batches, one after another.
+// pieceBytes is how much is encrypted before it is stored: little enough to be still
+// in the processor's cache when it is copied.
+const pieceBytes = 256 << 10
+
+// ciphertexts holds the stored forms of a piece of one call's batches, one after another.
 type ciphertexts struct {
 	buffer *memory.Buffer
 	rest   []byte
+	// key and err are the answer for topic.
+	topic partition.TopicID
+	key   *keyring.Key
+	err   error
 }
 
-// encryptAll fails the elements that it cannot encrypt, and clears the others' Err.
-func (s *Shard) encryptAll(appends []partition.Append) ciphertexts {
-	if !s.config.Ledgers.Keys.On() {
-		return ciphertexts{}
+// encryptPiece takes on some leading elements, and returns how many. It fails those
+// that it cannot encrypt, and clears the others' Err.
+func (s *Shard) encryptPiece(c *ciphertexts, appends []partition.Append) (n int) {
+	if c.release(); !s.config.Ledgers.Keys.On() {
+		return len(appends)
 	}
 	size := 0
-	for i := range appends {
-		size += len(appends[i].Batch) + keyring.Overhead
+	for ; n < len(appends) && size < pieceBytes; n++ {
+		size += len(appends[n].Batch) + keyring.Overhead
 	}
-	buffer := memory.Get(size)
-	var (
-		room = buffer.Bytes
-		at   place
-		key  *keyring.Key
-		err  error
-	)
-	for i := range appends {
+	c.buffer = memory.Get(size)
+	c.rest = c.buffer.Bytes
+	var at place
+	room := c.rest
+	for i := range n {
 		a := &appends[i]
 		// One wait for the metadata store is enough for a request.
-		if i == 0 || (a.ID.Topic != appends[i-1].ID.Topic && !errors.Is(err, partition.ErrNotOwner)) {
-			if key, err = s.config.Ledgers.Keys.ForTopic(s.log.Life(), a.ID.Topic); err != nil && !errors.Is(err, partition.ErrDeleted) {
-				err = notOwner(err)
+		if asked := c.key != nil || c.err != nil; !asked || (a.ID.Topic != c.topic && !errors.Is(c.err, partition.ErrNotOwner)) {
+			c.topic = a.ID.Topic
+			if c.key, c.err = s.config.Ledgers.Keys.ForTopic(s.log.Life(), c.topic); c.err != nil && !errors.Is(c.err, partition.ErrDeleted) {
+				c.err = notOwner(c.err)
 			}
 		}
-		if a.Err = err; err == nil {
-			room = room[len(at.encryptBatch(room, key, a.ID, a.Batch)):]
+		if a.Err = c.err; a.Err == nil {
+			room = room[len(at.encryptBatch(room, c.key, a.ID, a.Batch)):]
 		}
 	}
-	return ciphertexts{buffer, buffer.Bytes}
+	return n
 }
 
 // next returns what to store for the next element.
@@ -99,6 +106,7 @@ func (c *ciphertexts) next(a *partition.Append) (b record.Batch, err error) {
 func (c *ciphertexts) release() {
 	if c.buffer != nil {
 		c.buffer.Release()
+		c.buffer = nil
 	}
 }
 
