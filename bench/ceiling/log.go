@@ -19,7 +19,7 @@ const (
 	// spacing is the least time between the starts of two commits. Thousands of
 	// tiny commits a second gain a little at the median, and on a small virtual
 	// machine cost several times as much at p99.
-	spacing = 800 * time.Microsecond
+	spacing = 300 * time.Microsecond
 )
 
 // An entry is whole blocks at an aligned address, and whom to tell once they

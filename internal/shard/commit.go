@@ -20,7 +20,7 @@ const (
 	// commitSpacing is the least time between small commits while writes overlap.
 	// Without it, a fast disk syncs a few messages at a time until it runs into its
 	// limit on operations, and then stalls.
-	commitSpacing = 800 * time.Microsecond
+	commitSpacing = 300 * time.Microsecond
 )
 
 // gathering is the group commit. While commits are in flight, entries gather in
