@@ -29,9 +29,19 @@ const (
 func TestOnThreeNodes(t *testing.T) {
 	nodes := proc.Start(proc.NewCluster(t, 3)...)
 	t.Run("TrafficIsMeasured", func(t *testing.T) { measuring(newRig(t, nodes)) })
+	// These fill the cores, and under the race detector would have the nodes answer others with 503.
+	t.Run("TopicIsReadAndSearched", func(t *testing.T) { peeking(newRig(t, nodes)) })
+	t.Run("LargeMessagesAreCut", func(t *testing.T) { peekingAtLargeMessages(newRig(t, nodes)) })
 	t.Run("all", func(t *testing.T) {
 		// They mostly wait, so they run at once however few cores there are.
 		var running sync.WaitGroup
+		idle := make(chan struct{})
+		flooded := sync.OnceFunc(func() { close(idle) })
+		running.Go(func() {
+			defer flooded()
+			t.Run("ConsumerThatNeverReadsIsDropped", func(t *testing.T) { neverReads(newRig(t, nodes), flooded) })
+		})
+		<-idle
 		for name, test := range map[string]func(*rig){
 			"PlainHTTPPublishesReceivesAndAcknowledges": plainHTTP,
 			"BatchKeepsEveryByte":                       batches,
@@ -46,11 +56,8 @@ func TestOnThreeNodes(t *testing.T) {
 			"SocketStaysWithinCredit":                   socket,
 			"BadFrameEndsTheSocket":                     badFrame,
 			"AtMostOnceNeedsNoCredit":                   atMostOnce,
-			"ConsumerThatNeverReadsIsDropped":           neverReads,
 			"OtherOriginLeasesNothing":                  otherOrigin,
 			"AcknowledgementFollowsItsTransaction":      inTransaction,
-			"TopicIsReadAndSearched":                    peeking,
-			"LargeMessagesAreCut":                       peekingAtLargeMessages,
 			"GoClient":                                  goClient,
 		} {
 			running.Go(func() {

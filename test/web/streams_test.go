@@ -132,13 +132,15 @@ func atMostOnce(r *rig) {
 }
 
 // With autoAck no credit holds the stream back, but only the connection.
-func neverReads(r *rig) {
+// neverReads calls flooded once it only waits.
+func neverReads(r *rig, flooded func()) {
 	const count = 24
 	r.create(api.Terms{})
 	for range count {
 		r.curl(201, 0, "POST", r.path+"/messages", strings.Repeat("x", 1_000_000))
 	}
 	r.listen(r.path + "/events?autoAck=true")
+	flooded()
 	var q api.Queue
 	proc.Eventually(r, func() error {
 		time.Sleep(brief)
