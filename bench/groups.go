@@ -61,7 +61,7 @@ func (m *member) join(ctx context.Context, address string) (err error) {
 			return err
 		}
 		synced, err := ask[*kmsg.SyncGroupResponse](m.coordinator, &kmsg.SyncGroupRequest{
-			Group: m.group, MemberID: m.id, Generation: m.generation,
+			Group: m.group, MemberID: m.id, Generation: m.generation, ProtocolType: new("consumer"), Protocol: new("range"),
 			GroupAssignment: []kmsg.SyncGroupRequestGroupAssignment{{MemberID: m.id, MemberAssignment: assignment.AppendTo(nil)}},
 		})
 		if err != nil {
