@@ -17,6 +17,7 @@ type Pool struct {
 	hasTurn    atomic.Bool
 	used       atomic.Int64
 	waiting    atomic.Int64
+	waits      atomic.Int64
 }
 
 // NewPool returns a pool of sizeBytes.
@@ -44,6 +45,7 @@ func (p *Pool) Acquire(ctx context.Context, n int64) error {
 	if p.TryAcquire(n) {
 		return nil
 	}
+	p.waits.Add(1)
 	p.waiting.Add(1)
 	defer p.waiting.Add(-1)
 	if p.takesTurn(n) {
@@ -88,6 +90,9 @@ func (p *Pool) Size() int64 { return p.size }
 
 // Used returns the bytes now taken.
 func (p *Pool) Used() int64 { return p.used.Load() }
+
+// Waits returns how many claims have ever found no room.
+func (p *Pool) Waits() int64 { return p.waits.Load() }
 
 // Waiting returns how many claims are waiting for what the pool's holders have,
 // which may be a turn that another pool needs.

@@ -89,12 +89,16 @@ func registerBudget(registry prometheus.Registerer, budget *memory.Budget) {
 		prometheus.GaugeOpts{Name: "millrace_memory_mapped_bytes", Help: "Buffers outside the Go heap, in use or idle."},
 		func() float64 { return float64(memory.MappedBytes()) }))
 	for name, pool := range map[string]*memory.Pool{"requests": budget.Requests, "expansions": budget.Expansions, "tail": budget.Tail, "reads": budget.Reads} {
+		labels := prometheus.Labels{"pool": name}
 		gauge := func(metric, help string, read func() int64) {
-			options := prometheus.GaugeOpts{Name: metric, Help: help, ConstLabels: prometheus.Labels{"pool": name}}
+			options := prometheus.GaugeOpts{Name: metric, Help: help, ConstLabels: labels}
 			registry.MustRegister(prometheus.NewGaugeFunc(options, func() float64 { return float64(read()) }))
 		}
 		gauge("millrace_memory_budget_bytes", "Size of each pool of the memory budget.", pool.Size)
 		gauge("millrace_memory_used_bytes", "Bytes now taken from each pool.", pool.Used)
 		gauge("millrace_memory_waiting_claims", "Claims now waiting for room in each pool.", pool.Waiting)
+		registry.MustRegister(prometheus.NewCounterFunc(
+			prometheus.CounterOpts{Name: "millrace_memory_waits_total", Help: "Claims that had to wait for room in each pool.", ConstLabels: labels},
+			func() float64 { return float64(pool.Waits()) }))
 	}
 }

@@ -124,14 +124,13 @@ func (r *rig) overload(budgetBytes, mostResidentBytes int, floods []flood) {
 		tasks.Go(func() error { return r.trail(sending, name, &tally) })
 	}
 
-	var peakWaiting, peakUsed float64
+	var peakUsed float64
 	began := time.Now()
 	for ctx.Err() == nil && (tally.bytes.Load() < sized[int64](50*mib, 2<<30) || tally.fetched.Load() == 0) {
 		g := r.gauges()
 		if got := g.get(r, "millrace_memory_budget_bytes"); got != float64(budgetBytes) {
 			r.Fatalf("the budget is %s, want %s", inMiB(int64(got)), inMiB(int64(budgetBytes)))
 		}
-		peakWaiting = max(peakWaiting, g.get(r, `millrace_memory_waiting_claims{pool="requests"}`))
 		peakUsed = max(peakUsed, g.get(r, "millrace_memory_used_bytes"))
 		time.Sleep(50 * time.Millisecond)
 	}
@@ -139,12 +138,13 @@ func (r *rig) overload(budgetBytes, mostResidentBytes int, floods []flood) {
 	r.must(tasks.Wait())
 
 	resident := r.node.PeakResidentBytes()
-	r.Logf("%s in %v; up to %.0f requests waited, %s of a budget of %s was claimed, and %s was resident",
-		inMiB(tally.bytes.Load()), since(began), peakWaiting, inMiB(int64(peakUsed)), inMiB(int64(budgetBytes)), inMiB(resident))
+	waits := r.gauges().get(r, `millrace_memory_waits_total{pool="requests"}`)
+	r.Logf("%s in %v; %.0f requests waited, %s of a budget of %s was claimed, and %s was resident",
+		inMiB(tally.bytes.Load()), since(began), waits, inMiB(int64(peakUsed)), inMiB(int64(budgetBytes)), inMiB(resident))
 	if got := stored(); got != tally.records.Load() {
 		r.Errorf("%d records are stored, and %d were acknowledged", got, tally.records.Load())
 	}
-	if peakWaiting == 0 && len(floods) > 1 {
+	if waits == 0 && len(floods) > 1 {
 		r.Error("no request had to wait, so the node was not overloaded")
 	}
 	if resident > int64(mostResidentBytes) {
@@ -165,7 +165,9 @@ func (r *rig) trail(ctx context.Context, topic string, tally *floodTally) error 
 	for partition := range int32(unreadPartition) {
 		from[partition] = kgo.NewOffset().AtStart()
 	}
-	client, err := kgo.NewClient(kgo.SeedBrokers(r.node.Kafka), kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: from}), kgo.BrokerMaxReadBytes(200*mib))
+	// The client may send its first fetch with only some partitions, all of them empty.
+	client, err := kgo.NewClient(kgo.SeedBrokers(r.node.Kafka), kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: from}),
+		kgo.BrokerMaxReadBytes(200*mib), kgo.FetchMaxWait(100*time.Millisecond))
 	if err != nil {
 		return err
 	}
