@@ -3,7 +3,6 @@ package memory
 import (
 	"math/bits"
 	"runtime"
-	"sync"
 	"sync/atomic"
 	"unsafe"
 )
@@ -35,11 +34,9 @@ const HugeBytes = 2 << 20
 // the size asked for, and its pages go back to the system when it is released.
 const maxRecycledBytes = 32 << 20
 
-// recycled holds idle buffers by size class. Up to half a huge page there are four
-// classes to each doubling, so that at most a fifth of a buffer is waste. Above
-// that there is one, so that few large buffers lie idle.
-var recycled [4 * 64]sync.Pool
-
+// sizeClass rounds n up. Up to half a huge page there are four classes to each
+// doubling, so that at most a fifth of a buffer is waste. Above that there is one,
+// so that few large buffers lie idle.
 func sizeClass(n int) (class, capacity int) {
 	if n > maxRecycledBytes {
 		return 0, AlignUp(n) // class 0 is always empty
@@ -61,10 +58,10 @@ func Footprint(n int) int64 {
 
 // Get returns a buffer of length n with one holder.
 func Get(n int) *Buffer {
-	class, capacity := sizeClass(n)
-	b, ok := recycled[class].Get().(*Buffer)
+	_, capacity := sizeClass(n)
+	b := takeIdle(capacity)
 	switch {
-	case ok:
+	case b != nil:
 	case capacity == HugeBytes:
 		b = newHugePage()
 	case capacity > HugeBytes:
@@ -120,8 +117,7 @@ func (b *Buffer) Release() {
 		b.free()
 		return
 	}
-	class, _ := sizeClass(cap(b.Bytes))
-	recycled[class].Put(b)
+	putIdle(b)
 }
 
 // free gives back an idle buffer's pages now. The collector sees none of their

@@ -35,20 +35,3 @@ func countMapped(change int) {
 		debug.SetMemoryLimit(max(mapped.processLimit-mapped.bytes, mapped.processLimit/4))
 	}
 }
-
-// makeRoom frees idle buffers until n more bytes fit in half the budget, since
-// the other half may be in the heap. Otherwise each size class could keep as much
-// as the budget allows to all of them: idle buffers go only at a collection, and
-// these bring none on.
-func makeRoom(n int) {
-	for size := maxRecycledBytes; size >= HugeBytes; size /= 2 {
-		class, _ := sizeClass(size)
-		for MappedBytes()+int64(n) > Adopted().Size()/2 {
-			b, ok := recycled[class].Get().(*Buffer)
-			if !ok {
-				break
-			}
-			b.free()
-		}
-	}
-}

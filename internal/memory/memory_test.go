@@ -2,6 +2,8 @@ package memory
 
 import (
 	"context"
+	"runtime"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -133,8 +135,37 @@ func TestIdleBuffersMakeRoomForOtherSizes(t *testing.T) {
 			b.Release()
 		}
 	}
-	// A few idle buffers are private to each processor.
-	if got := MappedBytes(); got > DefaultBudgetBytes*3/2 {
+	// One more is the spare page, and one the next, which may be in the making.
+	if got := MappedBytes(); got > DefaultBudgetBytes/2+2*HugeBytes {
 		t.Errorf("%d MiB is mapped, though no more than half the budget was ever in use", got>>20)
 	}
+}
+
+func TestAShelfLetsGoOnlyOfWhatLayUnusedBetweenTwoSweeps(t *testing.T) {
+	var s shelf
+	var freed []string
+	for _, name := range []string{"unused", "used"} {
+		s.put(&Buffer{unmap: func() { freed = append(freed, name) }})
+	}
+	s.sweep()
+	used := s.take()
+	s.put(used)
+	s.sweep()
+	if !slices.Equal(freed, []string{"unused"}) || s.take() != used || s.take() != nil {
+		t.Errorf("freed %q, and should have kept the used one alone", freed)
+	}
+}
+
+func TestCollectionsFreeIdleHugeBuffers(t *testing.T) {
+	freed := make(chan struct{})
+	putIdle(&Buffer{Bytes: make([]byte, HugeBytes), unmap: func() { close(freed) }})
+	for range 1000 {
+		runtime.GC()
+		select {
+		case <-freed:
+			return
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+	t.Error("it was never freed")
 }
