@@ -6,9 +6,9 @@ import (
 	"sync"
 )
 
-// Idle buffers wait by size class. Those on the heap are in pools, which scale
-// with the processors. Huge ones are on shelves, because a pool keeps one for each
-// processor where makeRoom cannot reach it.
+// Idle buffers wait by size class. Up to a huge page they are in pools, which give
+// a processor back what it last used. Larger ones are on shelves, because a pool
+// keeps one for each processor where makeRoom cannot reach it.
 var (
 	pools   [4 * 64]sync.Pool
 	shelves [4 * 64]shelf
@@ -17,7 +17,7 @@ var (
 // takeIdle returns an idle buffer of that capacity, or nil.
 func takeIdle(capacity int) *Buffer {
 	class, _ := sizeClass(capacity)
-	if capacity >= HugeBytes {
+	if capacity > HugeBytes {
 		return shelves[class].take()
 	}
 	b, _ := pools[class].Get().(*Buffer)
@@ -26,7 +26,7 @@ func takeIdle(capacity int) *Buffer {
 
 func putIdle(b *Buffer) {
 	class, capacity := sizeClass(cap(b.Bytes))
-	if capacity >= HugeBytes {
+	if capacity > HugeBytes {
 		shelves[class].put(b)
 		return
 	}

@@ -126,7 +126,8 @@ func TestClaimantsGetEqualBytesWhateverTheirClaims(t *testing.T) {
 }
 
 func TestIdleBuffersMakeRoomForOtherSizes(t *testing.T) {
-	for size := HugeBytes; size <= maxRecycledBytes; size *= 2 {
+	before := MappedBytes()
+	for size := 2 * HugeBytes; size <= maxRecycledBytes; size *= 2 {
 		var held []*Buffer
 		for range DefaultBudgetBytes / 2 / size {
 			held = append(held, Get(size))
@@ -135,9 +136,9 @@ func TestIdleBuffersMakeRoomForOtherSizes(t *testing.T) {
 			b.Release()
 		}
 	}
-	// One more is the spare page, and one the next, which may be in the making.
-	if got := MappedBytes(); got > DefaultBudgetBytes/2+2*HugeBytes {
-		t.Errorf("%d MiB is mapped, though no more than half the budget was ever in use", got>>20)
+	// A spare page may have been in the making.
+	if got := MappedBytes() - before; got > DefaultBudgetBytes/2+HugeBytes {
+		t.Errorf("%d MiB more is mapped, though no more than half the budget was ever in use", got>>20)
 	}
 }
 
@@ -156,9 +157,9 @@ func TestAShelfLetsGoOnlyOfWhatLayUnusedBetweenTwoSweeps(t *testing.T) {
 	}
 }
 
-func TestCollectionsFreeIdleHugeBuffers(t *testing.T) {
+func TestCollectionsFreeShelvedBuffers(t *testing.T) {
 	freed := make(chan struct{})
-	putIdle(&Buffer{Bytes: make([]byte, HugeBytes), unmap: func() { close(freed) }})
+	putIdle(&Buffer{Bytes: make([]byte, 2*HugeBytes), unmap: func() { close(freed) }})
 	for range 1000 {
 		runtime.GC()
 		select {
