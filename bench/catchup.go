@@ -210,7 +210,8 @@ func (l *lab) whileCopying(ctx context.Context, load bench.Config, c *cluster, n
 
 func measureRepair(ctx context.Context, l *lab, s server) (got sample, err error) {
 	err = l.withCluster(ctx, s, 3, func(c *cluster) error {
-		if _, err := storeBacklog(ctx, s, c, 0.1); err != nil {
+		// Enough for each of the three shards to fill a ledger.
+		if _, err := storeBacklog(ctx, s, c, 0.2); err != nil {
 			return err
 		}
 		load := s.load(c, steady())
@@ -228,6 +229,9 @@ func measureRepair(ctx context.Context, l *lab, s server) (got sample, err error
 		}
 		if err := errors.Join(err, victim.start(), c.awaitWhole(ctx)); err != nil {
 			return err
+		}
+		if lostBytes < 100e6 {
+			return errors.New("no ledger of messages was sealed, so there is nothing to repair: raise -catch-up-gb")
 		}
 		got[held] = lostBytes / 1e9
 		// Some of what was lost, such as an old checkpoint, is no longer needed.
