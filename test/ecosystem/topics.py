@@ -25,7 +25,8 @@ class Record(NamedTuple):
 
 
 def text(field: str | bytes | None) -> str | None:
-    return field.decode() if isinstance(field, bytes) else field
+    # A changelog's counts are binary.
+    return field.decode(errors="surrogateescape") if isinstance(field, bytes) else field
 
 
 class Topics:
