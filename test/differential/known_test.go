@@ -70,7 +70,7 @@ var known = []difference{
 	{"Sequence after a failure", `stranger in mid-sequence: Produce .*ErrorCode`, "NONE", "OUT_OF_ORDER_SEQUENCE_NUMBER"},
 
 	{"Empty group name", `no name: (Offset(Commit|Fetch)|(Describe|Delete)Groups) .*ErrorCode`, ".*", "INVALID_GROUP_ID"},
-	{"Groups with nothing", `after (a refused commit|its last offset): DescribeGroups .*ErrorCode`, "NONE", "GROUP_ID_NOT_FOUND"},
+	{"Groups with nothing", `after (a refused commit|its last offset): DescribeGroups .*ErrorCode|ListGroups Groups\[~emptied\]`, "NONE|present", "GROUP_ID_NOT_FOUND|absent"},
 	{"Session timeouts", `short session timeout: JoinGroup ErrorCode`, "INVALID_SESSION_TIMEOUT", "MEMBER_ID_REQUIRED"},
 	{"Heartbeat interval", `.*ConsumerGroupHeartbeat HeartbeatIntervalMillis`, "5000", "500"},
 	{"Patterns", `pattern: ConsumerGroupHeartbeat (Assignment|MemberEpoch)`, "0 partitions|1", "3 partitions|2"},
