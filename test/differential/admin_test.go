@@ -14,7 +14,7 @@ func adminCases(s *session) {
 		s.ask(&kmsg.DescribeQuorumRequest{Topics: []kmsg.DescribeQuorumRequestTopic{{Topic: name, Partitions: []kmsg.DescribeQuorumRequestTopicPartition{{}}}}})
 	}
 
-	s.ask(s.produceRequest(topic, 0, s.batch(3).seal()))
+	s.askAt(3, newest, s.produceRequest(topic, 0, s.batch(3).seal())) // Kafka lists older versions, and refuses them
 	s.ask(&kmsg.DescribeLogDirsRequest{Topics: []kmsg.DescribeLogDirsRequestTopic{{Topic: topic, Partitions: []int32{0, 9}}, {Topic: missing, Partitions: []int32{0}}}})
 	s.as("nothing").ask(&kmsg.DescribeLogDirsRequest{Topics: []kmsg.DescribeLogDirsRequestTopic{}})
 
