@@ -58,8 +58,8 @@ func Footprint(n int) int64 {
 
 // Get returns a buffer of length n with one holder.
 func Get(n int) *Buffer {
-	_, capacity := sizeClass(n)
-	b := takeIdle(capacity)
+	class, capacity := sizeClass(n)
+	b := takeIdle(class, capacity)
 	switch {
 	case b != nil:
 	case capacity == HugeBytes:

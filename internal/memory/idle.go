@@ -14,9 +14,8 @@ var (
 	shelves [4 * 64]shelf
 )
 
-// takeIdle returns an idle buffer of that capacity, or nil.
-func takeIdle(capacity int) *Buffer {
-	class, _ := sizeClass(capacity)
+// takeIdle returns an idle buffer of that size class, or nil.
+func takeIdle(class, capacity int) *Buffer {
 	if capacity > HugeBytes {
 		return shelves[class].take()
 	}
@@ -40,7 +39,7 @@ func putIdle(b *Buffer) {
 func makeRoom(n int) {
 	for size := maxRecycledBytes; size >= HugeBytes; size /= 2 {
 		for MappedBytes()+int64(n) > Adopted().Size()/2 {
-			b := takeIdle(size)
+			b := takeIdle(sizeClass(size))
 			if b == nil {
 				break
 			}

@@ -126,19 +126,28 @@ func TestClaimantsGetEqualBytesWhateverTheirClaims(t *testing.T) {
 }
 
 func TestIdleBuffersMakeRoomForOtherSizes(t *testing.T) {
-	before := MappedBytes()
-	for size := 2 * HugeBytes; size <= maxRecycledBytes; size *= 2 {
-		var held []*Buffer
-		for range DefaultBudgetBytes / 2 / size {
-			held = append(held, Get(size))
+	const half = DefaultBudgetBytes / 2
+	for _, c := range []struct {
+		smallest int
+		slack    int64
+	}{
+		{2 * HugeBytes, HugeBytes}, // a spare page may have been in the making
+		{HugeBytes, half * 3 / 4},  // a pool hides some single pages, and more under the race detector
+	} {
+		makeRoom(half)
+		before := MappedBytes()
+		for size := c.smallest; size <= maxRecycledBytes; size *= 2 {
+			var held []*Buffer
+			for range half / size {
+				held = append(held, Get(size))
+			}
+			for _, b := range held {
+				b.Release()
+			}
 		}
-		for _, b := range held {
-			b.Release()
+		if got := MappedBytes() - before; got > half+c.slack {
+			t.Errorf("from %d MiB up: %d MiB more is mapped, though no more than half the budget was ever in use", c.smallest>>20, got>>20)
 		}
-	}
-	// A spare page may have been in the making.
-	if got := MappedBytes() - before; got > DefaultBudgetBytes/2+HugeBytes {
-		t.Errorf("%d MiB more is mapped, though no more than half the budget was ever in use", got>>20)
 	}
 }
 
