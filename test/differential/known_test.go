@@ -17,8 +17,11 @@ import (
 // absent stands for a field that one answer lacks.
 const absent = "absent"
 
-// occasional is the one difference that a run need not meet: Kafka's answer varies.
-const occasional = "Writes outside a transaction"
+// A run need not meet these two differences.
+const (
+	occasional    = "Writes outside a transaction"  // Kafka's answer varies
+	emptiedListed = `ListGroups Groups\[~emptied\]` // only some seeds list groups at that point
+)
 
 // A difference is a way in which Millrace means to answer otherwise than Kafka.
 type difference struct {
@@ -70,7 +73,8 @@ var known = []difference{
 	{"Sequence after a failure", `stranger in mid-sequence: Produce .*ErrorCode`, "NONE", "OUT_OF_ORDER_SEQUENCE_NUMBER"},
 
 	{"Empty group name", `no name: (Offset(Commit|Fetch)|(Describe|Delete)Groups) .*ErrorCode`, ".*", "INVALID_GROUP_ID"},
-	{"Groups with nothing", `after (a refused commit|its last offset): DescribeGroups .*ErrorCode|ListGroups Groups\[~emptied\]`, "NONE|present", "GROUP_ID_NOT_FOUND|absent"},
+	{"Groups with nothing", `after (a refused commit|its last offset): DescribeGroups .*ErrorCode`, "NONE", "GROUP_ID_NOT_FOUND"},
+	{"Groups with nothing", emptiedListed, "present", absent},
 	{"Session timeouts", `short session timeout: JoinGroup ErrorCode`, "INVALID_SESSION_TIMEOUT", "MEMBER_ID_REQUIRED"},
 	{"Heartbeat interval", `.*ConsumerGroupHeartbeat HeartbeatIntervalMillis`, "5000", "500"},
 	{"Patterns", `pattern: ConsumerGroupHeartbeat (Assignment|MemberEpoch)`, "0 partitions|1", "3 partitions|2"},
